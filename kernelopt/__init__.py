@@ -1,0 +1,25 @@
+"""Kernel machines as convex programs: state one once, solve it in any form, and get a proof of optimality."""
+
+from . import kernels, losses, verify
+from .certificate import Certificate
+from .errors import InputError, KernelOptError, NoSolution, NotCertified, TooLarge
+from .model import Model, kernel_logistic, kernel_ridge, svm, svr
+from .solution import Solution
+
+__all__ = [
+    "Certificate",
+    "InputError",
+    "KernelOptError",
+    "Model",
+    "NoSolution",
+    "NotCertified",
+    "Solution",
+    "TooLarge",
+    "kernel_logistic",
+    "kernel_ridge",
+    "kernels",
+    "losses",
+    "svm",
+    "svr",
+    "verify",
+]

@@ -1,0 +1,50 @@
+"""Array types and the few helpers that treat dense and sparse rows alike."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+# Anything with `shape[0]` rows that a slice or an index array can select:
+# a dense matrix, a CSR matrix or a vector of objects.
+Points: TypeAlias = Any
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def spans(count: int, step: int) -> Iterator[slice]:
+    """Consecutive slices of at most `step` that cover range(count)."""
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def row_blocks(X: Points, entries: int = 2**20) -> Iterator[slice]:
+    """Slices of the rows of X that hold about `entries` numbers each."""
+    return spans(X.shape[0], max(1, entries * X.shape[0] // max(1, X.size)))
+
+
+def dense(X: Points) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def squared_norms(X: Points) -> Array:
+    """‖x‖² for each row."""
+    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def scale_rows(X: Points, factors: Array) -> Points:
+    return sparse.csr_array(X.multiply(factors[:, None])) if sparse.issparse(X) else X * factors[:, None]
+
+
+def distinct_rows(X: Array) -> tuple[Array, Array]:
+    """The first row of each set of identical rows, and each row's set."""
+    as_bytes = np.ascontiguousarray(X + 0.0).view(f"V{8 * X.shape[1]}").ravel()  # + 0.0 makes −0.0 equal 0.0
+    _, first, group = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return first, group
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array

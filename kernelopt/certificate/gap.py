@@ -1,0 +1,186 @@
+"""The duality gap of a primal point and a dual point.
+
+For a feasible α the gap is a sum of terms ≥ 0, so nothing cancels and no term needs an absolute tolerance:
+
+    primal − dual = ½‖w − Σ αᵢyᵢφ(xᵢ)‖² + Σ costᵢ·[ℓ(rᵢ) + ℓ*(aᵢ) − aᵢrᵢ],   aᵢ = αᵢ/costᵢ
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import EPS, Array, frozen
+from ..losses import Piecewise
+from ..objective import Risk
+from ..spaces import WIDEST, FeatureSpace, Function, Space
+from .intercept import best_intercepts
+from .multipliers import balanced, feasible, realigned
+from .record import Certificate
+
+_INTERPOLATES = "zero loss holds only to the primal infeasibility shown, since it cannot hold exactly in float64"
+_UNPENALIZED = "with no penalty, the dual's equalities hold only to the dual infeasibility shown"
+_ZERO = "the objective is zero to within rounding, which counts as a gap of zero"
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A judged candidate, in C units and on the rows of positive weight. `scores` lack the intercept."""
+
+    function: Function
+    b: float
+    b_interval: tuple[float, float]
+    alpha: Array
+    scores: Array
+    certificate: Certificate
+
+
+def better(first: Answer | None, second: Answer | None) -> Answer | None:
+    answers = [answer for answer in (first, second) if answer]
+    return min(answers, key=lambda answer: (answer.certificate.shortfall, answer.certificate.gap), default=None)
+
+
+class _Point(NamedTuple):
+    """A primal point, `scale` times the candidate, with its gap to α."""
+
+    scale: float
+    r: Array
+    noise: Array
+    primal: float
+    distance: float
+    shares: Array
+    gap: float
+
+
+def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, distance: float) -> _Point:
+    """The better of the candidate and its rescaling that clears the margins which it misses by a hair.
+
+    Such a miss costs C times its size, which swamps the objective when C is huge and is infinite when hard.
+    """
+    conjugates = risk.conjugates(alpha)
+
+    def scaled(scale: float, noise: Array) -> _Point:
+        r, apart = risk.residuals(scale * scores), distance + abs(scale - 1) * norm
+        shares = risk.shares(r, alpha, conjugates)
+        worst = np.maximum(*(risk.shares(r + off, alpha, conjugates) for off in (noise, -noise))) if noise.any() else shares
+        return _Point(scale, r, noise, (scale * norm) ** 2 / 2 + risk.total(r), apart, shares, worst.sum() + apart**2 / 2)
+
+    plain = scaled(1.0, noise)
+    if not (isinstance(risk.loss, Piecewise) and risk.loss.classifies):
+        return plain
+    misses = (plain.r + 4 * noise)[alpha < risk.box[1] / 2]
+    miss = misses[risk.hard | (misses < 1e-2)].max(initial=-np.inf if risk.hard else 0)
+    if miss >= risk.loss.margin:
+        return plain._replace(primal=np.inf, gap=np.inf)
+    if miss == 0:
+        return plain
+    scale = risk.loss.margin / (risk.loss.margin - miss) * (1 + 2 * EPS)
+    cleared = scaled(scale, 2 * scale * noise)
+    return cleared if risk.hard or cleared.gap < plain.gap else plain
+
+
+def estimate(risk: Risk, scores: Array, squared_norm: float, alpha: Array) -> tuple[float, float]:
+    """The primal value and the gap, trusting an engine's own scores (intercept included). It proves nothing."""
+    point = _point(risk, scores, np.zeros(1), np.sqrt(abs(squared_norm)), np.clip(alpha, *risk.box), 0.0)
+    return point.primal, point.gap
+
+
+def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
+    """Certify the function v against the multipliers α. Neither is trusted; both may come back improved."""
+    objective = space.objective
+    risk = objective.risk
+    if _constant_suffices(space) or not np.isfinite(v.sum() + alpha.sum()):
+        v, alpha = np.zeros_like(v), np.zeros_like(alpha)
+    v = space.simplified(v)
+    scores = space.scores(v)
+    if not np.isfinite(scores @ scores):
+        return judge(space, np.zeros_like(v), np.zeros_like(alpha), tol)
+    alpha = feasible(risk, alpha, objective.intercept)
+    low, high = best_intercepts(risk, scores) if objective.intercept else (0.0, 0.0)
+    b = (low + high) / 2
+    noise = space.noise(v) + EPS * (abs(b) + np.abs(scores + b)) * v.any()
+    norm = np.sqrt(space.squared_norm(v, scores)) if objective.penalized else 0.0
+    assumptions = objective.assumptions
+    unbalanced = 0.0
+
+    if objective.penalized:
+        distance = space.distance(v, risk.sign * alpha, negligible=np.sqrt(tol) * norm / 100)
+        point = _point(risk, scores + b, noise, norm, alpha, distance)
+        if distance**2 > tol * point.primal and isinstance(space, FeatureSpace) and len(v) <= WIDEST:
+            moved, radius, distance = realigned(space, v, alpha, point.primal)
+            other = _point(risk, scores + b, noise, norm, moved, distance)
+            spread = np.maximum(*(risk.shares(other.r, moved + off) for off in (radius, -radius))) - other.shares
+            if (gap := other.gap + np.abs(spread).sum()) < point.gap:
+                alpha, point = moved, other._replace(gap=gap)
+    else:
+        columns = np.hstack([space.span.basis, np.ones((len(alpha), int(objective.intercept))) / np.sqrt(len(alpha))])
+        alpha = feasible(risk, balanced(risk, alpha, columns), objective.intercept)
+        unbalanced = _ratio(space.reachable_part(risk.sign * alpha), float(np.linalg.norm(alpha)))
+        point = _point(risk, scores + b, noise, 0.0, alpha, 0.0)
+        point = point._replace(gap=point.gap + abs((risk.sign * alpha) @ scores))
+        if point.gap >= point.primal or unbalanced > tol:  # α = 0 always proves that the optimum is ≥ 0
+            alpha, unbalanced = np.zeros_like(alpha), 0.0
+            point = _point(risk, scores + b, noise, 0.0, alpha, 0.0)
+        assumptions += (_UNPENALIZED,) * bool(alpha.any())
+
+    excess = abs(risk.sign @ alpha) * objective.intercept
+    # The objective's own value is a sum over rows of errors that are themselves sums, all of random sign.
+    value_noise = 2 * np.linalg.norm(alpha * point.noise) / np.sqrt(np.count_nonzero(v) or 1) + 8 * EPS * point.primal
+    gap = point.gap + excess * (abs(b) + risk.scale) + value_noise
+    missed = float(risk.loss.slack(point.r).max()) / risk.scale if risk.hard else 0.0
+    if risk.hard and not risk.loss.classifies:
+        missed += float(point.noise.max()) / risk.scale
+        assumptions += (_INTERPOLATES,)
+    relative_gap = _ratio(gap, point.primal)
+    if relative_gap > tol and not norm and _is_rounded_zero(risk, point, tol):
+        relative_gap, assumptions = 0.0, (*assumptions, _ZERO)
+
+    dual = point.primal - gap if np.isfinite(point.primal) and np.isfinite(gap) else 0.0
+    shares = np.zeros(len(objective.data.y))
+    shares[objective.rows] = objective.unit * point.shares
+    unbalanced = max(unbalanced, _ratio(excess, np.abs(alpha).sum()))
+    certificate = Certificate(
+        primal=float(objective.unit * point.primal),
+        dual=float(objective.unit * dual),
+        gap=float(objective.unit * gap) if gap >= 0 else np.inf,
+        relative_gap=relative_gap,
+        certified=max(relative_gap, missed, unbalanced) <= tol,
+        tol=tol,
+        shares=frozen(shares),
+        rounding=float(objective.unit * max(gap - point.shares.sum() - point.distance**2 / 2, 0)),
+        stationarity=_ratio(point.distance, np.sqrt(2 * point.primal)) if objective.penalized else unbalanced,
+        complementarity=_ratio(point.shares.sum(), point.primal),
+        primal_infeasibility=missed,
+        dual_infeasibility=unbalanced,
+        assumptions=assumptions,
+    )
+    scale, interval = point.scale, (float(point.scale * low), float(point.scale * high))
+    if risk.hard and risk.loss.classifies:  # the rescaled margins leave b no room
+        interval = (float(scale * b),) * 2
+    return Answer(space.function(scale * v), float(scale * b), interval, alpha, scale * scores, certificate)
+
+
+def _ratio(part: float, whole: float) -> float:
+    if part == 0:
+        return 0.0
+    return float(part / whole) if 0 < whole < np.inf and part > 0 else np.inf
+
+
+def _constant_suffices(space: Space) -> bool:
+    """Whether w = 0 has zero loss. No relative gap could confirm a solver's approximation of that."""
+    objective = space.objective
+    if objective.loss.classifies or not isinstance(objective.loss, Piecewise):
+        return False
+    (least, most), target = objective.loss.free_zone, objective.risk.target
+    return np.ptp(target) <= most - least if objective.intercept else least <= target.min() and target.max() <= most
+
+
+def _is_rounded_zero(risk: Risk, point: _Point, tol: float) -> bool:
+    """Whether residuals the size of the rounding error explain the whole loss, and that loss is negligible."""
+    if not isinstance(risk.loss, Piecewise) or risk.hard:
+        return False
+    blur = 16 * (point.noise + EPS * risk.scale)
+    allowance = max(risk.total(end + np.sign(side) * blur) for end, side in zip(risk.loss.free_zone, (-1, 1), strict=True) if np.isfinite(end))
+    return point.primal <= allowance and blur.max() <= tol * risk.scale

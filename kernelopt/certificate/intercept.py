@@ -1,0 +1,69 @@
+"""The best intercept for given scores, by exact minimization in one dimension."""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from ..arrays import EPS, Array
+from ..losses import Piecewise
+from ..objective import Risk
+
+
+def best_intercepts(risk: Risk, scores: Array) -> tuple[float, float]:
+    """The interval of b that minimize the risk or, if the risk is hard, that miss zero loss by least."""
+    loss = risk.loss
+    pivots = risk.sign * risk.target - scores  # the b at which each residual is zero
+    if not isinstance(loss, Piecewise):
+        b = _root(risk, scores, pivots)
+        return b, b
+    low, high = _where_residual_is(risk, pivots, *loss.free_zone)
+    if low.max() <= high.min():
+        return low.max(), high.min()
+    if risk.hard:
+        return ((low.max() + high.min()) / 2,) * 2
+    if not loss.q:
+        return _weighted_quantile(risk, low, high)
+    b = _root(risk, scores, pivots)
+    # The risk is flat around b if no sample is on a curved stretch of its loss there.
+    starts, ends = np.hstack(
+        [_where_residual_is(risk, pivots, *sorted(np.sign(end) * loss.epsilon + np.array([0, loss.q * end])))
+         for end in (loss.lower, loss.upper) if end]
+    )  # fmt: skip
+    slack = 4 * EPS * (abs(b) + risk.scale)
+    if ((starts + slack < b) & (b < ends - slack)).any():
+        return b, b
+    before, after = ends[ends - slack <= b], starts[starts + slack >= b]
+    return (min(before.max(), b), max(after.min(), b)) if len(before) and len(after) else (b, b)
+
+
+def _where_residual_is(risk: Risk, pivots: Array, least: float, most: float) -> tuple[Array, Array]:
+    """For each sample, the range of b that puts its residual between `least` and `most`."""
+    positive = risk.sign > 0
+    return pivots - np.where(positive, most, -least), pivots - np.where(positive, least, -most)
+
+
+def _weighted_quantile(risk: Risk, low: Array, high: Array) -> tuple[float, float]:
+    """Each sample pulls b up with a constant force while b < low, and down while b > high."""
+    lower, upper = risk.box
+    up, down = np.where(risk.sign > 0, upper, -lower), np.where(risk.sign > 0, -lower, upper)
+    knots, forces = np.concatenate([low, high]), np.concatenate([up, down])
+    knots, forces = knots[forces > 0], forces[forces > 0]
+    order = np.argsort(knots)
+    passed, needed = np.cumsum(forces[order]), up.sum()
+    tie = len(knots) * EPS * needed
+    first, last = np.minimum(np.searchsorted(passed, [needed - tie, needed + tie]), len(knots) - 1)
+    return knots[order[first]], knots[order[last]]
+
+
+def _root(risk: Risk, scores: Array, pivots: Array) -> float:
+    force = risk.cost * risk.sign
+
+    def pull(b: float) -> float:
+        return float(np.nan_to_num(force @ risk.loss.slope(risk.residuals(scores + b))))
+
+    low, high = pivots.min(), pivots.max()
+    step = 1e-3 * (high - low + risk.scale)
+    while np.isfinite(step) and not pull(low) >= 0 >= pull(high):
+        low, high, step = low - step, high + step, 8 * step
+    if not np.isfinite(step):
+        return 0.0
+    return brentq(pull, low, high, xtol=EPS * risk.scale / 4, maxiter=2000, disp=False)

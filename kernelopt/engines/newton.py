@@ -1,0 +1,70 @@
+"""Newton's method on the primal, for differentiable losses."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.optimize import brentq
+
+from ..arrays import Array
+from ..certificate import estimate
+from ..certificate.intercept import best_intercepts
+from ..objective import Risk
+from .protocol import Iterate, Job
+from .steps import Step, Steps
+
+_MOST_ITERATIONS = 200
+
+
+def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
+    loss, sign, cost = risk.loss, risk.sign, risk.cost
+    v, b, scores = _start(risk, steps, job.state)
+    for _ in range(_MOST_ITERATIONS):
+        r = risk.residuals(scores + b)
+        pull = sign * cost * loss.slope(r)  # the β that this function's residuals call for
+        h = cost * loss.curvature(r)
+        if not h.any():
+            h = 1e-3 * cost * np.abs(loss.slope(r) / np.where(r == 0, 1, r))
+        h = np.where(h > 0, 1 / (1 / h + steps.softest), 0)
+        beta = v if steps.expands else pull
+        # Where h is large, the change pull − β would nearly cancel against h·Δf, so it goes in as a score.
+        stiff = h * steps.diagonal > 0.01
+        step = steps.factor(h)(np.where(stiff, (pull - beta) / h, 0), np.where(stiff, 0, pull - beta), v, beta)
+        length = _line_search(risk, steps, v, scores + b, step)
+        v, b, scores = v + length * step.v, b + length * step.b, scores + length * step.scores
+
+        alpha = sign * (v if steps.expands else beta + step.beta)
+        primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
+        gap += (1 - length) ** 2 * steps.inner(step.v, step.v, step.scores) / 2 * (not steps.expands)
+        stuck = length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
+        ready = stuck or gap <= job.tol * primal / 2
+        yield Iterate(v, alpha, primal, gap, ready, v)
+        if ready:  # refused: drop the rounding that the running scores have gathered
+            scores = steps.scores(v)
+
+
+def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float, Array]:
+    """The guess or zero, whichever has the lower objective, with its best intercept and its scores."""
+    starts = []
+    for v in [np.zeros(steps.width)] + [guess] * (guess is not None):
+        scores = steps.scores(v)
+        b = sum(best_intercepts(risk, scores)) / 2 if steps.intercept else 0.0
+        starts.append((steps.inner(v, v, scores) / 2 + risk.total(risk.residuals(scores + b)), v, b, scores))
+    return min(starts, key=lambda start: start[0])[1:]
+
+
+def _line_search(risk: Risk, steps: Steps, v: Array, scores: Array, step: Step) -> float:
+    """A step length near the minimum, found from the slope, which stays accurate when values no longer differ."""
+    change = step.scores + step.b
+    force = risk.sign * risk.cost * change
+    along, bend = steps.inner(v, step.v, step.scores), steps.inner(step.v, step.v, step.scores)
+
+    def slope(length: float) -> float:
+        value = along + length * bend - force @ risk.loss.slope(risk.residuals(scores + length * change))
+        return float(np.nan_to_num(value, nan=1e300))
+
+    initial, length = slope(0), 1.0
+    if not initial < 0 or abs(current := slope(1)) <= -0.1 * initial:
+        return 1.0
+    while current < 0 and length < 1000:
+        current = slope(length := 2 * length)
+    return length if current <= 0 else brentq(slope, 0, length, xtol=1e-300, rtol=0.02, maxiter=1000, disp=False)

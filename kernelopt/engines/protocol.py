@@ -1,0 +1,29 @@
+"""What an engine is given and what it yields."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True)
+class Job:
+    tol: float
+    memory: float  # bytes that the engine may spend on kernel values and factors
+    deadline: float = float("inf")
+    alpha: Array | None = None  # feasible multipliers to start from
+    state: Any = None  # from an iterate of this same engine on this same problem
+
+    @property
+    def overdue(self) -> bool:
+        return time.perf_counter() > self.deadline
+
+
+class Iterate(NamedTuple):
+    v: Array
+    alpha: Array
+    primal: float  # the engine's own estimates
+    gap: float
+    ready: bool  # worth the cost of a certificate
+    state: Any = None

@@ -1,0 +1,148 @@
+"""The linear system behind every Newton-type step, solved directly.
+
+With signed multipliers β, weights h ≥ 0, and Δf the change in scores that Δv makes, a step solves
+
+    Δβ = e + h·(u − Δf − Δb),    v + Δv = Σ (β + Δβ)ᵢ·φ(xᵢ),    Σ (β + Δβ) = total.
+
+Without a penalty the second equation has 0 on its left; without an intercept Δb = 0 and the third goes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import linalg
+
+from .. import parallel
+from ..arrays import EPS, Array
+
+
+class Step(NamedTuple):
+    v: Array
+    b: float
+    beta: Array
+    scores: Array
+
+
+Solve: TypeAlias = Callable[[Array, Array, Array, Array], Step]  # of u, e, v and β
+
+
+class Steps(ABC):
+    intercept: bool
+    width: int  # the length of v
+    diagonal: Array  # k(xᵢ, xᵢ)
+    penalized = True
+    total = 0.0
+    expands = True  # whether v is itself a vector of coefficients
+    softest: Array | float = 0.0  # the least 1/h that the factorization can tell from zero
+
+    @abstractmethod
+    def scores(self, v: Array) -> Array: ...
+
+    @abstractmethod
+    def factor(self, h: Array) -> Solve: ...
+
+    def inner(self, v: Array, other: Array, other_scores: Array) -> float:
+        """The inner product of two functions, as the penalty sees it."""
+        return float(v @ (other_scores if self.expands else other)) * self.penalized
+
+
+class DenseSteps(Steps):
+    """On a Gram matrix held whole: a Cholesky factor of I + √h·K·√h, over the rows where h > 0."""
+
+    def __init__(self, K: Array, intercept: bool, total: float = 0.0) -> None:
+        self.K, self.intercept, self.total, self.width = K, intercept, total, len(K)
+        self.diagonal = np.abs(K.diagonal())
+        self.softest = 8 * EPS * np.sqrt(len(K)) * (self.diagonal + self.diagonal.mean() * 1e-3) + 1e-300
+
+    def scores(self, v: Array) -> Array:
+        return self.K @ v
+
+    def factor(self, h: Array) -> Solve:
+        used = np.flatnonzero(h)
+        root, jitter = np.sqrt(h[used]), 0.0
+        while True:
+            M = self.K * root if len(used) == len(h) else self.K[used].take(used, axis=1) * root
+            M *= root[:, None]
+            M.flat[:: len(M) + 1] += 1 + jitter * M.diagonal()
+            factor, failed = linalg.lapack.dpotrf(M.T, lower=True, overwrite_a=True, clean=False)
+            if not failed:
+                break
+            if (jitter := 30 * jitter or 1e-14) > 1:
+                raise np.linalg.LinAlgError("the Gram matrix has no Cholesky factor")
+
+        def inverse(rhs: Array) -> Array:
+            return root * linalg.lapack.dpotrs(factor, root * rhs, lower=True)[0] if len(used) else rhs
+
+        per_intercept = inverse(np.ones(len(used))) if self.intercept and len(used) else None
+
+        def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
+            known = beta - v + e
+            change = inverse((u - self.K @ known)[used] if known.any() else u[used])
+            b = 0.0
+            if per_intercept is not None:
+                b = (beta.sum() + e.sum() + change.sum() - self.total) / per_intercept.sum()
+                change -= b * per_intercept
+            delta_beta = e.copy()
+            delta_beta[used] += change
+            known[used] += change
+            return Step(known, b, delta_beta, self.K @ known)
+
+        return solve
+
+
+class FeatureSteps(Steps):
+    """On explicit features: a triangular factor of I + Φᵀ·h·Φ, which is as accurate in any units of Φ's columns."""
+
+    expands = False
+
+    def __init__(self, features: Array, intercept: bool, penalized: bool) -> None:
+        self.features, self.intercept, self.penalized = features, intercept, penalized
+        self.width = features.shape[1]
+        self.diagonal = np.einsum("ij,ij->i", features, features)
+        self.ridge = np.append(np.full(self.width, float(penalized)), [0.0] * intercept)
+
+    def scores(self, v: Array) -> Array:
+        return self.features @ v
+
+    def _weighted(self, rows: Array, h: Array) -> Array:
+        block = np.ones((len(rows), len(self.ridge)))
+        block[:, : self.width] = self.features[rows]
+        block *= np.sqrt(h[rows])[:, None]
+        return block
+
+    def _triangle(self, h: Array) -> Array:
+        used = np.flatnonzero(h)
+        step = max(len(self.ridge), 2**17 // len(self.ridge))
+        blocks = [used[start : start + step] for start in range(0, len(used), step)]
+
+        def square(lane: int) -> Array:
+            return sum((A.T @ A for A in (self._weighted(rows, h) for rows in blocks[lane::8])), np.zeros(()))
+
+        M = sum(parallel.run(square, range(min(8, len(blocks)))), np.diag(self.ridge))
+        R, failed = linalg.lapack.dpotrf(M)
+        if not failed and (R.diagonal() ** 2 > 1e-11 * M.diagonal()).all():
+            return R
+        # Forming M has squared away too many digits, so factor the rows themselves.
+        R = np.diag(np.sqrt(self.ridge + 1e-28 * M.diagonal() + 1e-300))
+        for rows in blocks:
+            R = np.linalg.qr(np.vstack([R, self._weighted(rows, h)]), mode="r")
+        return R
+
+    def factor(self, h: Array) -> Solve:
+        R = np.asfortranarray(self._triangle(h)) if len(self.ridge) else None
+
+        def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
+            x, scores, delta_beta = np.zeros(len(self.ridge)), np.zeros(len(h)), e + h * u
+            for _ in range(2 * (R is not None)):  # the second round refines the first
+                moved = beta + delta_beta
+                mismatch = moved @ self.features - self.penalized * (v + x[: self.width])
+                change = linalg.lapack.dpotrs(R, np.append(mismatch, [moved.sum()] * self.intercept))[0]
+                change_in_scores = self.features @ change[: self.width]
+                x += change
+                scores += change_in_scores
+                delta_beta -= h * (change_in_scores + change[self.width :].sum())
+            return Step(x[: self.width], x[self.width :].sum(), delta_beta, scores)
+
+        return solve

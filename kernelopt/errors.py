@@ -1,0 +1,31 @@
+"""The exceptions that kernelopt raises."""
+
+from typing import Any
+
+
+class KernelOptError(Exception):
+    """Base of every error that kernelopt raises."""
+
+
+class InputError(KernelOptError, ValueError):
+    """The data or a setting cannot be used. The message names the cause and the remedy."""
+
+
+class TooLarge(InputError):
+    """The request would pass a size limit. Nothing has been allocated."""
+
+
+class NoSolution(InputError):
+    """The stated problem has no minimizer. `witness` is the checked evidence."""
+
+    def __init__(self, message: str, witness: Any = None) -> None:
+        super().__init__(message)
+        self.witness = witness
+
+
+class NotCertified(KernelOptError):
+    """No route proved an answer optimal. `solution` is the best one found, with its true gap."""
+
+    def __init__(self, message: str, solution: Any = None) -> None:
+        super().__init__(message)
+        self.solution = solution

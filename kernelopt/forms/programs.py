@@ -1,0 +1,156 @@
+"""The programs, derived from the loss.
+
+Zero terms and infinite bounds are left out, which is all it takes for the textbook SVM to appear.
+"""
+
+from dataclasses import dataclass, field
+
+import cvxpy as cp
+import numpy as np
+
+from ..losses import Piecewise, Smooth
+from ..notation import PRODUCT, SUM, Formula
+from ..objective import Objective
+from .terms import ONE, ZERO, Term, added, apply, constant, squared, symbol, total
+
+Y = symbol("yᵢ", "y_i", "y")
+B = symbol("b", "b", "b")
+C = symbol("C", "C", "C")
+ALPHA = symbol("αᵢ", r"\alpha_i", "alpha")
+EPSILON = symbol("ε", r"\varepsilon", "epsilon")
+LAMBDA = symbol("λ", r"\lambda", "lam")
+
+
+@dataclass
+class Program:
+    maximizes: bool
+    objective: Term = ZERO
+    constraints: dict[str, Term] = field(default_factory=dict)
+    per_row: dict[str, Formula] = field(default_factory=dict)  # the variables with one entry per row
+
+
+class _Costs:
+    """The weight of each row's loss, as the user stated it: C·sᵢ, or sᵢ/S for a mean."""
+
+    def __init__(self, objective: Objective) -> None:
+        weighted = (objective.data.weights[objective.rows] != 1).any()
+        self.each = symbol("sᵢ", "s_i", "s") if weighted else ONE
+        self.count = symbol(*["S" if weighted else "m"] * 2, "S") if objective.averaged else None
+
+    def total(self, term: Term, factor: float = 1.0) -> Term:
+        common = (constant(factor) / self.count).parenthesized() if self.count else constant(factor) * C
+        return common * total(self.each * term)
+
+    def times(self, factor: float) -> Term:
+        return constant(factor) * self.each / self.count if self.count else constant(factor) * C * self.each
+
+    def divide(self, term: Term) -> Term:
+        if self.count:
+            return self.count * term if self.each is ONE else self.count * term / self.each
+        return term / self.times(1)
+
+
+def minimization(objective: Objective, score: Term, squared_norm: Term) -> Program:
+    """The primal or the representer problem, which differ only in how they write w·φ(xᵢ) and ‖w‖²."""
+    loss, costs, program = objective.loss, _Costs(objective), Program(maximizes=False)
+    f = score + B if objective.intercept else score
+    if isinstance(loss, Piecewise):
+        risk = _slack_form(program, loss, f, costs, objective.risk.hard)
+    else:
+        assert isinstance(loss, Smooth)
+        r = Y - f if not loss.classifies else constant(loss.margin) - Y * f if loss.margin else -(Y * f)
+        risk = [costs.total(apply(loss.formula, loss.cvxpy_value, r=r))]
+    if objective.averaged:
+        program.objective = added([*risk, (LAMBDA / constant(2)).parenthesized() * squared_norm if objective.penalized else None])
+    else:
+        program.objective = added([constant(0.5) * squared_norm, *risk])
+    return program
+
+
+def _slack_form(program: Program, loss: Piecewise, f: Term, costs: _Costs, hard: bool) -> list[Term]:
+    """ℓ(r) = min of e²/2q + upper·ξ − lower·ξ* subject to −ε − ξ* ≤ r − e ≤ ε + ξ and ξ, ξ* ≥ 0."""
+    risk: list[Term] = []
+
+    def variable(name: str, text: str, latex: str) -> Term:
+        program.per_row[name] = Formula(text, latex)
+        return symbol(text + "ᵢ", latex + "_i", name)
+
+    def slack(name: str, text: str, latex: str, price: float) -> Term | None:
+        if hard or not 0 < price < np.inf:
+            return None
+        risk.append(costs.total(term := variable(name, text, latex), price))
+        signs[name.replace("xi", "slack")] = term >= ZERO
+        return term
+
+    signs: dict[str, Term] = {}
+    over, under = slack("xi", "ξ", r"\xi", loss.upper), slack("xi_star", "ξ*", r"\xi^*", -loss.lower)
+    error = None
+    if loss.q and not hard:
+        error = variable("e", "e", "e") if over or under else variable("xi", "ξ", r"\xi")
+        risk.insert(0, costs.total(squared(error), 0.5 / loss.q))
+    tube = EPSILON if loss.epsilon else None
+    if loss.classifies and not loss.lower:
+        allowed = [term for term in (tube, error, over) if term]
+        program.constraints["margin"] = Y * f >= (constant(loss.margin) - added(allowed) if allowed else constant(loss.margin))
+    else:
+        r = constant(loss.margin) - Y * f if loss.classifies else Y - f
+        if loss.lower and loss.upper and not (tube or over or under):
+            program.constraints["fit"] = r.equals(error or ZERO)
+        else:
+            if loss.upper:
+                program.constraints["above"] = r <= added([tube, error, over])
+            if loss.lower:
+                allowance = added([tube, under])
+                below = (error - allowance if tube or under else error) if error else -allowance if tube or under else ZERO
+                program.constraints["below"] = r >= below
+    program.constraints |= signs
+    return risk
+
+
+def dual(objective: Objective) -> Program:
+    """maximize Σ [targetᵢ·αᵢ − costᵢ·ℓ*(αᵢ/costᵢ)] − ½αᵀQα over the box in which ℓ* is finite."""
+    loss, costs, hard = objective.loss, _Costs(objective), objective.risk.hard
+    program = Program(maximizes=True, per_row={"alpha": Formula("α", r"\alpha")})
+    reward = total(Y * ALPHA) if not loss.classifies else constant(loss.margin) * total(ALPHA) if loss.margin else None
+    charges = []
+    if isinstance(loss, Piecewise):
+        if loss.epsilon:
+            charges.append(EPSILON * total(apply(Formula("|$a|", r"\lvert $a \rvert"), cp.abs, a=ALPHA)))
+        if loss.q and not hard:
+            charges.append(constant(loss.q / 2) * total(costs.divide(squared(ALPHA))))
+    else:
+        assert isinstance(loss, Smooth)
+        ratio = Term(Formula("aᵢ", "a_i"), costs.divide(ALPHA).build)
+        charges.append(costs.total(apply(loss.conjugate_formula, loss.cvxpy_conjugate, a=ratio)))
+    quadratic = symbol("αᵀQα", r"\alpha^\top Q \alpha", "quadratic", PRODUCT)
+    charges.append((ONE / (constant(2) * LAMBDA)).parenthesized() * quadratic if objective.averaged else constant(0.5) * quadratic)
+    program.objective = reward or -charges.pop(0)
+    for charge in charges:
+        program.objective -= charge
+
+    if objective.intercept:
+        signed = Term(Formula("yᵀα", r"y^\top \alpha"), lambda symbols: symbols["y"] @ symbols["alpha"])
+        program.constraints["balance"] = (signed if loss.classifies else total(ALPHA)).equals(ZERO)
+    if not loss.lower or (np.isfinite(loss.lower) and not hard):
+        program.constraints["lower"] = ALPHA >= (-costs.times(-loss.lower) if loss.lower else ZERO)
+    if not loss.upper or (np.isfinite(loss.upper) and not hard):
+        program.constraints["upper"] = ALPHA <= (costs.times(loss.upper) if loss.upper else ZERO)
+    return program
+
+
+def definitions(objective: Objective, program: Program) -> list[Formula]:
+    """What the program's constants stand for."""
+    loss, costs = objective.loss, _Costs(objective)
+    lines = []
+    if program.maximizes and isinstance(loss, Smooth):
+        lines.append(Formula("aᵢ = $a", "a_i = $a", SUM).fill(a=costs.divide(ALPHA).formula))
+    constants = [(Formula("m", "m"), objective.size)]
+    if objective.averaged and objective.penalized:
+        constants.append((LAMBDA.formula, objective.penalty_weight))
+    if not objective.averaged and not objective.risk.hard:
+        constants.append((C.formula, objective.loss_weight))
+    if objective.averaged and costs.each is not ONE:
+        constants.append((Formula("S = Σᵢ sᵢ", r"S = \sum_i s_i"), 1 / objective.loss_weight))
+    if objective.risk.epsilon:
+        constants.append((EPSILON.formula, objective.risk.epsilon))
+    return lines + [Formula("$name = $value", "$name = $value").fill(name=name, value=value) for name, value in constants]

@@ -1,0 +1,76 @@
+"""Calling CVXPY's solvers: quietly, accurately, and without believing their status."""
+
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+import cvxpy as cp
+import osqp
+
+from ..errors import InputError
+
+# Warning filters, sys.stdout and OSQP's Ctrl-C handler all belong to the whole process.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def installed(solver: Any, also: Sequence[str] = ()) -> str:
+    name = str(solver).upper()
+    if name not in (cp.OSQP, cp.CLARABEL) and name not in cp.installed_solvers():
+        raise InputError(f"solver={solver!r} is not known or not installed. Use one of {[*also, *cp.installed_solvers()]}.")
+    return name
+
+
+def settings(solver: str, tol: float) -> list[dict[str, Any]]:
+    """Options to try in turn. Solvers' tolerances are on residuals, so they must be well under the gap wanted."""
+    tight = max(tol * 1e-4, 1e-14)
+    if solver == cp.OSQP:
+        # Its accuracy comes from polishing, which needs only the active set to be right.
+        common = {"polishing": True, "polish_refine_iter": 10, "eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12, "max_iter": 4000}
+        return [common | {"eps_abs": eps, "eps_rel": eps} for eps in (1e-5, max(tight, 1e-9))]
+    if solver == cp.CLARABEL:
+        common = {"tol_gap_abs": 0.0, "tol_gap_rel": tight, "tol_feas": tight, "tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14}
+        # On exponential cones the default steps can come so near the boundary that progress stops.
+        return [common | {"accept_unknown": True, "max_step_fraction": fraction} for fraction in (0.99, 0.8)]
+    if solver == cp.SCS:
+        return [{"eps_abs": tight, "eps_rel": tight}]
+    return [{}]
+
+
+class _Muted:
+    """A stream that drops what one thread writes: OSQP prints some messages whatever `verbose` says."""
+
+    def __init__(self) -> None:
+        self.stream, self.thread = sys.stdout, threading.get_ident()
+
+    def write(self, text: str) -> int:
+        return len(text) if threading.get_ident() == self.thread else self.stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool) -> bool:
+    """Solve, and say whether the problem now holds fresh values."""
+    options = dict(options)
+    verbose, warm_start = options.pop("verbose", False), options.pop("warm_start", resume and solver == cp.OSQP)
+    quiet: Any = sys.stdout if verbose else _Muted()
+    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), redirect_stdout(quiet):
+        try:
+            data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+        except cp.SolverError as error:
+            raise InputError(f"{solver} cannot solve this kind of program ({error}). Use CLARABEL.") from error
+        try:
+            raw = chain.solve_via_data(problem, data, warm_start, verbose, options)
+            if solver == cp.OSQP and raw.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+                raise KeyboardInterrupt
+            problem.unpack_results(raw, chain, inverse)
+        except cp.SolverError as error:
+            if isinstance(error.__context__, ValueError | TypeError):
+                raise InputError(f"{solver} refused its options ({error}). Check their names and values.") from error
+            return False
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{solver} refused its options ({error}). Check their names and values.") from error
+    return problem.status in cp.settings.SOLUTION_PRESENT

@@ -1,0 +1,161 @@
+"""Checking what users pass in, and turning it into clean private arrays."""
+
+import numbers
+from collections.abc import Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import Array, Points
+from .errors import InputError
+
+Columns: TypeAlias = tuple[Hashable, ...] | None
+
+
+def scalar(name: str, value: Any, *, zero: bool = False, infinite: bool = False, signed: bool = False) -> float:
+    """A positive finite number, or also zero, infinite or negative where the flag allows it."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if (signed or number > 0 or (zero and number == 0)) and (np.isfinite(number) or infinite):
+            return number
+    wanted = "a finite number" if signed else "a number ≥ 0" if zero else "a number > 0"
+    raise InputError(f"{name}={value!r} is not allowed. Give {wanted}{' or inf' if infinite else ''}.")
+
+
+def tolerance(tol: Any) -> float:
+    if scalar("tol", tol) >= 1:
+        raise InputError(f"tol={tol!r} proves nothing. It is a relative gap: give a number below 1, such as 1e-6.")
+    return float(tol)
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer():  # noqa: SIM102
+        if float(value) >= least:
+            return int(float(value))
+    raise InputError(f"{name}={value!r} is not allowed. Give an integer ≥ {least}.")
+
+
+def floats(name: str, values: Any) -> Array:
+    """A finite float64 copy."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries. Drop or impute them.")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmMSU":
+            kind = {"c": "complex numbers", "m": "durations", "M": "dates"}.get(array.dtype.kind, "text")
+            raise TypeError(f"it holds {kind}")
+        array = np.array(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{name} is not a rectangular array of real numbers ({error}). "
+            "Encode text and dates as numbers, fill in missing values, and give every row the same length."
+        ) from error
+    if not np.isfinite(array).all():
+        position = tuple(np.argwhere(~np.isfinite(array))[0])
+        raise _not_finite(name, position, array[position])
+    return array
+
+
+def _not_finite(name: str, position: tuple[int, ...], value: float) -> InputError:
+    where = f"[{', '.join(map(str, position))}]" if position else ""
+    return InputError(
+        f"{name}{where} is {'NaN' if np.isnan(value) else value}. Drop or impute the values that are not finite."
+    )
+
+
+def matrix(name: str, values: Any) -> Points:
+    """A finite float64 copy with one sample per row: C-ordered, or CSR if it was sparse."""
+    array = values if sparse.issparse(values) else floats(name, values)
+    if array.ndim != 2:
+        raise InputError(
+            f"{name} has shape {array.shape}, but it must have one row per sample and one column per feature. "
+            "Use reshape(-1, 1) for a single feature or reshape(1, -1) for a single sample."
+        )
+    if array.shape[1] == 0:
+        raise InputError(f"{name} has shape {array.shape}. Give it at least one column.")
+    if sparse.issparse(array):
+        array = sparse.csr_array(array, dtype=np.result_type(array.dtype, np.float64), copy=True)
+        array.sum_duplicates()
+        for entry in np.flatnonzero(~np.isfinite(array.data))[:1]:
+            row = int(np.searchsorted(array.indptr, entry, side="right")) - 1
+            raise _not_finite(name, (row, array.indices[entry]), array.data[entry])
+        array.data = floats(name, array.data)
+    return array
+
+
+def column_names(X: Any) -> Columns:
+    """A data frame's column labels; None for anything else."""
+    return tuple(X.columns) if hasattr(X, "columns") else None
+
+
+def column_order(X: Any, trained: Columns) -> list[int] | None:
+    """Where each training column stands in the data frame X; None if nothing needs to move."""
+    given = column_names(X)
+    if trained is None or given is None or given == trained:
+        return None
+    position = {label: index for index, label in enumerate(given)}
+    if len(position) < len(given) or len(given) != len(trained) or position.keys() != set(trained):
+        missing = [label for label in trained if label not in position]
+        unknown = [label for label in given if label not in trained]
+        raise InputError(
+            f"The columns differ from those in training (missing: {missing}, not seen in training: {unknown}). "
+            "Give exactly the training columns, each once, or an array in the training order."
+        )
+    return [position[label] for label in trained]
+
+
+def _per_row(name: str, array: Array, rows: int) -> Array:
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.shape != (rows,):
+        raise InputError(f"X has {rows} rows but {name} has shape {array.shape}. Give one value per row of X.")
+    return array
+
+
+def vector(name: str, values: Any, rows: int) -> Array:
+    return _per_row(name, floats(name, values), rows)
+
+
+def weights(values: Any, rows: int) -> Array:
+    if values is None:
+        return np.ones(rows)
+    array = vector("sample_weight", values, rows)
+    if array.min() < 0:
+        raise InputError(
+            f"sample_weight[{array.argmin()}] is negative ({array.min():g}), so the problem is not convex. "
+            "Give weights ≥ 0; a weight of 0 drops its row."
+        )
+    if not array.any():
+        raise InputError("Every sample_weight is 0. Give at least one row a positive weight.")
+    return array
+
+
+def labels(values: Any, counted: Array) -> tuple[Array, Array]:
+    """The two classes among the `counted` rows in sort order, and each row's sign: +1 for the larger."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "SU" and isinstance(values, list | tuple):
+            np.unique(np.asarray(values, dtype=object))  # raises on a mix that NumPy has turned into text
+        missing = np.ma.is_masked(values) or (array != array).any() or np.equal(array.astype(object), None).any()  # type: ignore[call-overload]
+        classes = np.unique(_per_row("y", array, len(counted))[counted]) if not missing else None
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The labels in y cannot be sorted ({error}). Give labels of one type, with none missing."
+        ) from error
+    if classes is None:
+        raise InputError("y has missing labels (NaN or None). Drop those rows or label them.")
+    if len(classes) == 1:
+        raise InputError(
+            f"y has only one class ({classes.tolist()[0]!r}) among the rows with positive weight. "
+            "Give examples of two classes."
+        )
+    if len(classes) > 2:
+        shown = ", ".join(map(repr, classes[:5].tolist())) + (", …" if len(classes) > 5 else "")
+        raise InputError(
+            f"y has {len(classes)} classes ({shown}), but this loss separates two. "
+            "Fit one class against the rest with y == label, or use a regression loss for a numeric target."
+        )
+    return classes, np.where(array.ravel() == classes[1], 1.0, -1.0)

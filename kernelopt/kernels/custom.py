@@ -1,0 +1,66 @@
+"""Kernels whose values come from the user."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, Points, dense
+from ..errors import InputError
+from ..notation import Formula
+from .base import Kernel
+from .domains import Domain, PrecomputedRows
+from .maps import called, require_function
+from .tiles import Evaluator, Precision
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    """k(a, b) = fn(a, b) for any two samples: vectors, strings, sets, graphs.
+
+    With `vectorized=True`, fn takes two blocks of samples and returns their Gram matrix.
+    """
+
+    fn: Callable[[Any, Any], Any]
+    vectorized: bool = False
+
+    def __post_init__(self) -> None:
+        require_function("fn", self.fn)
+
+    @property
+    def domain(self) -> Domain:
+        return Domain.OBJECTS
+
+    def gram(self, A: Points, B: Points) -> Array:
+        A, B = A.copy(), B.copy()
+        if self.vectorized:
+            return dense(self.fn(A, B))
+        values = [[self.fn(a, b) for b in B] for a in A]
+        if np.ndim(values[0][0]) or values[0][0] is None:
+            raise InputError(
+                f"{self} returned {values[0][0]!r} for one pair of samples. Return a number, or pass "
+                "vectorized=True if the function takes two blocks of rows and returns their Gram matrix."
+            )
+        return np.array(values)
+
+    def formula(self, a: Formula, b: Formula) -> Formula:
+        return called(self.fn, "fn", a, b)
+
+    def evaluator(self, X: Points, precision: Precision) -> Evaluator:
+        return replace(super().evaluator(X, precision), threaded=False)  # fn need not be thread-safe
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """X is the Gram matrix itself: k(X, X) to train, and k(X_new, X) to predict."""
+
+    @property
+    def domain(self) -> Domain:
+        return Domain.PRECOMPUTED
+
+    def gram(self, A: PrecomputedRows, B: PrecomputedRows) -> Array:
+        return A.values[np.ix_(A.index, B.index)]
+
+    def formula(self, a: Formula, b: Formula) -> Formula:
+        return Formula("K[$a, $b]", "K_{$a, $b}").fill(a=a, b=b)

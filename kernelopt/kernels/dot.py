@@ -1,0 +1,220 @@
+"""Kernels of an inner product."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import comb
+
+from .. import inputs
+from ..arrays import Array, Points, squared_norms
+from ..errors import InputError
+from ..notation import PRODUCT, Formula, added, multiplied, number
+from .algebra import polynomial_of
+from .base import Kernel
+from .domains import Domain
+from .features import LINEAR, FeatureMap, series_map
+from .maps import After, Mapped, called
+from .tiles import Evaluator, Precision, inner_products, unchanged
+from .validity import Proof, derive, examine
+
+
+def dot(a: Formula, b: Formula) -> Formula:
+    return Formula("⟨$a, $b⟩", r"\langle $a, $b \rangle").fill(a=a, b=b)
+
+
+def affine(gamma: float, coef0: float, a: Formula, b: Formula) -> Formula:
+    return added([multiplied(gamma, dot(a, b)), *([number(coef0)] if coef0 else [])])
+
+
+class DotProduct(Kernel):
+    """k(a, b) = profile(a·b)."""
+
+    def profile(self, s: Array) -> Array:
+        """k at each inner product in s, which may be overwritten."""
+        raise InputError(f"{type(self).__name__} defines no profile(s) method. Define it as k of s = a·b.")
+
+    def evaluator(self, X: Points, precision: Precision) -> Evaluator:
+        def tile(a: Points, b: Points, out: Array) -> None:
+            inner_products(a, b, out)
+            if (values := self.profile(out)) is not out:
+                out[:] = values
+
+        def noise(P: Points) -> Array:
+            # Rounding in the inner product passes through the profile's slope.
+            s = squared_norms(P)
+            value, nearby = self.profile(s.copy()), self.profile(s * (1 - 1e-6))
+            return np.sqrt(np.abs(value) + 1e6 * np.abs(value - nearby))
+
+        return Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise)
+
+
+@dataclass(frozen=True)
+class Linear(DotProduct):
+    """a·b."""
+
+    def profile(self, s: Array) -> Array:
+        return s
+
+    def formula(self, a: Formula, b: Formula) -> Formula:
+        return dot(a, b)
+
+    def proof(self) -> Proof | None:
+        return derive(self, "an inner product")
+
+    def feature_map(self, X: Points) -> FeatureMap:
+        return FeatureMap(X.shape[1], unchanged, list, LINEAR, rounds=False)
+
+
+@dataclass(frozen=True)
+class Polynomial(DotProduct):
+    """(gamma·a·b + coef0)^degree. It is valid by construction for coef0 ≥ 0."""
+
+    degree: int
+    gamma: float = 1.0
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            degree=inputs.whole("degree", self.degree),
+            gamma=inputs.scalar("gamma", self.gamma),
+            coef0=inputs.scalar("coef0", self.coef0, signed=True),
+        )
+
+    def profile(self, s: Array) -> Array:
+        s *= self.gamma
+        s += self.coef0
+        return _integer_power(s, self.degree)
+
+    def formula(self, a: Formula, b: Formula) -> Formula:
+        return affine(self.gamma, self.coef0, a, b).power(self.degree)
+
+    def proof(self) -> Proof | None:
+        return derive(self, "a polynomial with coefficients ≥ 0 of an inner product") if self.coef0 >= 0 else None
+
+    def _series(self) -> list[float]:
+        n = np.arange(self.degree + 1)
+        return (comb(self.degree, n) * self.gamma**n * self.coef0 ** n[::-1]).tolist()
+
+    def feature_map(self, X: Points) -> FeatureMap | None:
+        return series_map(Linear().feature_map(X), self._series()) if self.coef0 >= 0 else None
+
+    def evaluator(self, X: Points, precision: Precision) -> Evaluator:
+        if self.degree * self.gamma * squared_norms(X).max() < self.coef0 / 100:  # nearly constant
+            return polynomial_of(Linear().evaluator(X, precision), self._series())
+        return super().evaluator(X, precision)
+
+
+def _integer_power(base: Array, exponent: int) -> Array:
+    """In place and by repeated squaring, which is several times faster than np.power."""
+    if exponent == 1:
+        return base
+    if exponent % 2 == 0:
+        return _integer_power(np.square(base, out=base), exponent // 2)
+    return np.multiply(base, _integer_power(base * base, exponent // 2), out=base)
+
+
+@dataclass(frozen=True)
+class Sigmoid(DotProduct):
+    """tanh(gamma·a·b + coef0). It is rarely positive semidefinite, so train with `k.clipped(X)`."""
+
+    gamma: float = 1.0
+    coef0: float = 0.0
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            gamma=inputs.scalar("gamma", self.gamma), coef0=inputs.scalar("coef0", self.coef0, signed=True)
+        )
+
+    def profile(self, s: Array) -> Array:
+        return np.tanh(self.gamma * s + self.coef0, out=s)
+
+    def formula(self, a: Formula, b: Formula) -> Formula:
+        return Formula("tanh($s)", r"\tanh\left($s\right)").fill(s=affine(self.gamma, self.coef0, a, b))
+
+
+@dataclass(frozen=True)
+class Constant(Kernel):
+    """The same positive value for every pair."""
+
+    value: float = 1.0
+
+    def __post_init__(self) -> None:
+        vars(self).update(value=inputs.scalar("value", self.value))
+
+    @property
+    def domain(self) -> Domain:
+        return Domain.NONE
+
+    def formula(self, a: Formula, b: Formula) -> Formula:
+        return number(self.value)
+
+    def proof(self) -> Proof | None:
+        return derive(self, "the inner product of a constant feature")
+
+    def view(self, X: Points) -> list[Points]:
+        return [np.zeros((X.shape[0], 1))]
+
+    def feature_map(self, X: Points) -> FeatureMap:
+        root = np.sqrt(self.value)
+        return FeatureMap(1, lambda P: np.full((P.shape[0], 1), root), lambda x: [number(root).text], rounds=False)
+
+    def evaluator(self, X: Points, precision: Precision) -> Evaluator:
+        def zeros(P: Points) -> Array:
+            return np.zeros(P.shape[0])
+
+        return Evaluator(lambda a, b, out: out.fill(0), zeros, zeros, zeros, zeros, constant=self.value)
+
+
+class FeatureKernel(Mapped):
+    """g(a)·g(b): the map is φ itself."""
+
+    def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
+        self.map(X[:1])  # checks the width
+        return self
+
+
+class Explicit(FeatureKernel, After):
+    """φ(a)·φ(b), where `phi` takes n rows and returns their n × p features."""
+
+    def __init__(self, phi: Callable[[Any], Any]) -> None:
+        super().__init__(Linear(), phi)
+
+    def argument(self, x: Formula) -> Formula:
+        return called(self.transform, "φ", x)
+
+
+class Bilinear(FeatureKernel):
+    """aᵀAb, for a symmetric positive semidefinite matrix A."""
+
+    root: Array
+
+    def __init__(self, A: Any) -> None:
+        super().__init__(Linear())
+        A = inputs.floats("A", A)
+        if A.ndim != 2 or A.shape[0] != A.shape[1] or not A.size:
+            raise InputError(f"A has shape {A.shape}. Give a square matrix with one row per feature.")
+        if not (validity := examine(A.copy(), np.arange(len(A)), len(A))):
+            raise InputError(f"aᵀAb is not a valid kernel for this A: {validity.reason}. Give an A of the form BᵀB.")
+        scale = np.sqrt(A.diagonal())  # factoring at a unit diagonal keeps the digits of small rows
+        divisor = np.where(scale > 0, scale, 1)
+        values, vectors = np.linalg.eigh(A / divisor / divisor[:, None])
+        vars(self).update(root=scale[:, None] * (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T)
+
+    @property
+    def domain(self) -> Domain:
+        return Domain.VECTORS
+
+    def map(self, X: Points) -> Points:
+        if X.shape[1] != len(self.root):
+            raise InputError(f"A has {len(self.root)} rows but X has {X.shape[1]} columns. Give A one per column.")
+        return X @ self.root
+
+    def formula(self, a: Formula, b: Formula) -> Formula:
+        return replace(Formula("${a}ᵀA$b", r"{$a}^\top A $b").fill(a=a, b=b), binding=PRODUCT)
+
+    def proof(self) -> Proof | None:
+        return derive(self, "an inner product after a square root of A")

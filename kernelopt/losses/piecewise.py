@@ -1,0 +1,115 @@
+"""The losses that four numbers describe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import inputs
+from ..arrays import Array
+from ..errors import InputError
+from .base import Loss
+
+
+class Piecewise(Loss):
+    """ℓ(r) = max over lower ≤ a ≤ upper of (a·r − epsilon·|a| − q·a²/2), with lower ≤ 0 ≤ upper.
+
+    The four numbers give the value, the conjugate, all three programs and the engines' arrays.
+    """
+
+    margin = 1.0
+    q: float = 0.0
+    epsilon: float = 0.0
+
+    def _beyond_tube(self, r: Array) -> Array:
+        return r - np.clip(r, -self.epsilon, self.epsilon) if self.epsilon else r
+
+    def slope(self, r: Array) -> Array:
+        excess = self._beyond_tube(r)
+        if self.q:
+            return np.clip(excess / self.q, self.lower, self.upper)
+        return np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, 0.0))
+
+    def value(self, r: Array) -> Array:
+        a = self.slope(r)
+        return a * (self._beyond_tube(r) - self.q / 2 * a)
+
+    def curvature(self, r: Array) -> Array:
+        if not self.q:
+            return np.zeros_like(r)
+        a = self.slope(r)
+        return ((self.lower < a) & (a < self.upper) & (np.abs(r) >= self.epsilon)) / self.q
+
+    def conjugate(self, a: Array) -> Array:
+        return self.epsilon * np.abs(a) + self.q / 2 * a * a
+
+    def slack(self, r: Array) -> Array:
+        """How far r lies from the residuals that cost nothing."""
+        return np.abs(r - np.clip(r, *self.free_zone))
+
+    @property
+    def free_zone(self) -> tuple[float, float]:
+        """The residuals at which the loss is zero."""
+        return -self.epsilon if self.lower < 0 else -np.inf, self.epsilon if self.upper > 0 else np.inf
+
+    @property
+    def differentiable(self) -> bool:
+        return self.q > 0
+
+
+@dataclass(frozen=True)
+class Hinge(Piecewise):
+    """max(0, 1 − y·f)."""
+
+    classifies = True
+    lower, upper = 0.0, 1.0
+
+
+@dataclass(frozen=True)
+class SquaredHinge(Piecewise):
+    """max(0, 1 − y·f)²."""
+
+    classifies = True
+    lower, q = 0.0, 0.5
+
+
+@dataclass(frozen=True)
+class Squared(Piecewise):
+    """½(y − f)²."""
+
+    q = 1.0
+
+
+@dataclass(frozen=True)
+class Huber(Piecewise):
+    """½(y − f)² where |y − f| ≤ delta, and delta·(|y − f| − delta/2) beyond."""
+
+    delta: float = 1.0
+    q = 1.0
+
+    def __post_init__(self) -> None:
+        delta = inputs.scalar("delta", self.delta)
+        vars(self).update(delta=delta, lower=-delta, upper=delta)
+
+
+@dataclass(frozen=True)
+class EpsilonInsensitive(Piecewise):
+    """max(0, |y − f| − epsilon)."""
+
+    epsilon: float = 0.1
+    lower, upper = -1.0, 1.0
+
+    def __post_init__(self) -> None:
+        vars(self).update(epsilon=inputs.scalar("epsilon", self.epsilon, zero=True))
+
+
+@dataclass(frozen=True)
+class Pinball(Piecewise):
+    """max(tau·(y − f), (tau − 1)·(y − f)), whose minimizer is the tau-quantile."""
+
+    tau: float = 0.5
+
+    def __post_init__(self) -> None:
+        tau = inputs.scalar("tau", self.tau, signed=True)
+        if not 0 < tau < 1:
+            raise InputError(f"tau={self.tau!r} is not a quantile. Give a number strictly between 0 and 1.")
+        vars(self).update(tau=tau, lower=tau - 1, upper=tau)

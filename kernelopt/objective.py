@@ -1,0 +1,134 @@
+"""What is to be minimized, as passive data.
+
+Everything below the forms works in C units, ½‖w‖² + Σ costᵢ·ℓ(rᵢ), and multiplies by `unit` to report.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from . import inputs
+from .arrays import Array, Points
+from .kernels import Kernel
+from .kernels.domains import PrecomputedRows
+from .losses import Loss, Piecewise
+
+
+@dataclass(frozen=True, eq=False)
+class Risk:
+    """Σ costᵢ·ℓ(rᵢ) with rᵢ = targetᵢ − signᵢ·fᵢ. If `hard`, the costs are infinite: every loss must be zero."""
+
+    loss: Loss
+    sign: Array
+    target: Array
+    cost: Array
+    hard: bool
+
+    def take(self, rows: Array) -> Risk:
+        return replace(self, sign=self.sign[rows], target=self.target[rows], cost=self.cost[rows])
+
+    def residuals(self, scores: Array) -> Array:
+        return self.target - self.sign * scores
+
+    def total(self, r: Array) -> float:
+        return 0.0 if self.hard else float(self.cost @ self.loss.value(r))
+
+    def conjugates(self, alpha: Array) -> Array:
+        """What each multiplier costs in the dual: cost·ℓ*(α/cost)."""
+        if self.hard:
+            return self.epsilon * np.abs(alpha)
+        return self.cost * self.loss.conjugate(np.clip(alpha / self.cost, self.loss.lower, self.loss.upper))
+
+    def shares(self, r: Array, alpha: Array, conjugates: Array | None = None) -> Array:
+        """Each sample's part of the duality gap: zero exactly when αᵢ/costᵢ is a slope of ℓ at rᵢ."""
+        shares = (self.conjugates(alpha) if conjugates is None else conjugates) - alpha * r
+        return np.abs(shares if self.hard else shares + self.cost * self.loss.value(r))
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """The bounds on α."""
+        lower, upper = (self.cost * end if end else np.zeros_like(self.cost) for end in (self.loss.lower, self.loss.upper))
+        return lower, upper
+
+    @property
+    def epsilon(self) -> float:
+        return self.loss.epsilon if isinstance(self.loss, Piecewise) else 0.0
+
+    @cached_property
+    def stiffness(self) -> Array:
+        """The dual's own curvature in each αᵢ, for a piecewise loss."""
+        return (self.loss.q if isinstance(self.loss, Piecewise) else 0.0) / self.cost
+
+    @cached_property
+    def scale(self) -> float:
+        """The size of a typical residual before training."""
+        return float(np.abs(self.target).max()) or 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The caller's data, checked and copied. `y` holds ±1 if there are `classes`."""
+
+    points: Points
+    columns: inputs.Columns
+    y: Array
+    classes: Array | None
+    weights: Array
+
+    @property
+    def visible_points(self) -> Points:
+        return self.points.values if isinstance(self.points, PrecomputedRows) else self.points
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """penalty_weight·½‖w‖² + loss_weight·Σ sᵢ·ℓ(rᵢ), over the rows of positive weight."""
+
+    data: TrainingSet
+    kernel: Kernel
+    loss: Loss
+    penalty_weight: float
+    loss_weight: float
+    averaged: bool  # stated with lam rather than C
+    intercept: bool
+    assumptions: tuple[str, ...] = ()
+
+    @cached_property
+    def rows(self) -> Array:
+        """The caller's numbers for the rows that count."""
+        return np.flatnonzero(self.data.weights)
+
+    @cached_property
+    def X(self) -> Points:
+        return self.data.points if self.size == len(self.data.y) else self.data.points[self.rows]
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @property
+    def penalized(self) -> bool:
+        return self.penalty_weight > 0
+
+    @property
+    def unit(self) -> float:
+        """Objectives and multipliers in C units, times this, are in the user's convention."""
+        return self.penalty_weight or 1.0
+
+    @cached_property
+    def offset(self) -> float:
+        """What is taken from regression targets and added to b, so that a large mean costs no digits."""
+        return float(np.median(self.data.y[self.rows])) if self.intercept and not self.loss.classifies else 0.0
+
+    @cached_property
+    def risk(self) -> Risk:
+        return self.risk_of(self.rows)
+
+    def risk_of(self, rows: Array) -> Risk:
+        y, ones = self.data.y[rows], np.ones(len(rows))
+        sign, target = (y, self.loss.margin * ones) if self.loss.classifies else (ones, y - self.offset)
+        cost = self.data.weights[rows] * (self.loss_weight / self.unit)
+        return Risk(self.loss, sign, target, cost, self.loss_weight == np.inf)

@@ -1,0 +1,93 @@
+"""Threads over tiles, with BLAS held to one thread meanwhile.
+
+NumPy and SciPy each bring an OpenBLAS whose idle threads fight each other and ours. Our thread count is
+the one BLAS had, so OMP_NUM_THREADS, CPU affinity, threadpoolctl and joblib's limits all apply to it.
+"""
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+class _Process:
+    """What all threads share: BLAS limits are global, so the first in sets them and the last out restores."""
+
+    def __init__(self) -> None:
+        self.blas = ThreadpoolController().select(user_api="blas").lib_controllers
+        self.pool = ThreadPoolExecutor(os.cpu_count(), "kernelopt")
+        self.lock = threading.Lock()
+        self.users = 0
+        self.blas_threads: list[int] = []
+
+    def set_blas_threads(self, counts: Iterable[int]) -> None:
+        for library, count in zip(self.blas, counts, strict=True):
+            library.set_num_threads(count)
+
+
+@functools.cache
+def _process(pid: int) -> _Process:
+    """Keyed by process, because a fork inherits the pool without its threads."""
+    return _Process()
+
+
+_process(os.getpid())  # at import, so that two threads cannot race to create it
+
+
+@contextmanager
+def numerics() -> Iterator[int]:
+    """Hold BLAS to one thread and silence floating-point warnings; yields how many threads we may use."""
+    process = _process(os.getpid())
+    with process.lock:
+        if process.users == 0:
+            process.blas_threads = [library.num_threads for library in process.blas]
+            process.set_blas_threads([1] * len(process.blas))
+        process.users += 1
+    try:
+        with np.errstate(all="ignore"):
+            yield min(process.blas_threads, default=os.cpu_count() or 1)
+    finally:
+        with process.lock:
+            process.users -= 1
+            if process.users == 0:
+                process.set_blas_threads(process.blas_threads)
+
+
+def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: bool = True) -> list[Result]:
+    """`function` of each task, in order. The caller works too, so Ctrl-C waits for one task at most."""
+    queue = deque(enumerate(tasks))
+    results: list[Any] = [None] * len(queue)
+
+    @np.errstate(all="ignore")
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    position, task = queue.popleft()
+                except IndexError:
+                    return
+                results[position] = function(task)
+        finally:
+            queue.clear()
+
+    if len(queue) < 2 or not threaded:
+        drain()
+        return results
+    with numerics() as threads:
+        helpers = [_process(os.getpid()).pool.submit(drain) for _ in range(min(threads, len(queue)) - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results

@@ -1,0 +1,145 @@
+"""Running routes until one is certified, the user's limits are reached, or none is left."""
+
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from . import existence, memory, parallel
+from .arrays import Array
+from .certificate import Answer, better, feasible, judge
+from .engines.protocol import Job
+from .errors import InputError, TooLarge
+from .objective import Objective
+from .progress import Progress
+from .routes import ENGINES, Planner, Route
+from .solution import Solution, Step, not_certified
+from .spaces import Space
+
+_PATIENCE = 8  # refused certificates in a row, none much better than the best, after which a route has stalled
+
+
+class _Resume(NamedTuple):
+    """Where a solve was cut short."""
+
+    route: tuple[int, str]
+    state: Any
+
+
+@dataclass
+class _Search:
+    objective: Objective
+    max_iter: float
+    progress: Progress
+    started: float
+    trace: list[Step] = field(default_factory=list)
+    best: Answer | None = None
+    solver: str = ""
+
+    def offer(self, answer: Answer, solver: str) -> None:
+        if better(self.best, answer) is answer:
+            self.best, self.solver = answer, solver
+
+    def follow(self, number: int, route: Route, space: Space, job: Job) -> Solution | None:
+        """The solution, if this route certifies one or the user's limit is reached on it."""
+        unit, least, refusals = self.objective.unit, np.inf, 0
+        iterate = None
+        with suppress(np.linalg.LinAlgError):
+            for iterate in route.run(space, job):
+                primal, gap = unit * iterate.primal, unit * iterate.gap
+                self.trace.append(Step(route.engine, time.perf_counter() - self.started, primal, primal - gap))
+                self.progress.update(route.engine, np.divide(gap, primal))
+                cut_short = job.overdue or len(self.trace) >= self.max_iter
+                if not (iterate.ready or cut_short):
+                    continue
+                answer = judge(space, iterate.v, iterate.alpha, job.tol)
+                self.offer(answer, route.engine)
+                if answer.certificate.certified:
+                    return self.solution()
+                if cut_short:
+                    return self.solution(_Resume((number, route.engine), iterate.state))
+                shortfall = answer.certificate.shortfall
+                least, refusals = (shortfall, 0) if shortfall < least / 2 else (least, refusals + 1)
+                if refusals >= _PATIENCE:
+                    break
+        if iterate is not None and not iterate.ready:
+            self.offer(judge(space, iterate.v, iterate.alpha, job.tol), route.engine)
+        return self.solution() if self.best and self.best.certificate.certified else None
+
+    def solution(self, resume: _Resume | None = None) -> Solution:
+        assert self.best
+        return Solution(self.objective, self.best, self.solver, tuple(self.trace), resume)
+
+
+def solve(
+    objective: Objective,
+    tol: float,
+    engine: str | None,
+    warm_start: Solution | None,
+    time_limit: float,
+    max_iter: float,
+    memory_limit: float | str | None,
+    progress: bool | None,
+) -> Solution:
+    started = time.perf_counter()
+    job = Job(tol, _spare_memory(objective, memory_limit), started + time_limit)
+    with parallel.numerics(), closing(Progress(progress, tol)) as bar:
+        routes = Planner(objective, job.memory).routes()
+        if not (wanted := [(number, route) for number, route in enumerate(routes) if engine in (None, route.engine)]):
+            usable = [name for name in ENGINES if any(route.engine == name for route in routes)]
+            raise InputError(f"solver={engine!r} does not apply to this loss and size. Use one of {usable}, or None.")
+        existence.refuse_conflicting_twins(objective)
+        search = _Search(objective, max_iter, bar, started)
+        resume = warm_start._resume if warm_start and warm_start._objective is objective else None
+        if resume and (rest := [(number, route) for number, route in wanted if number >= resume.route[0]]):
+            wanted = rest
+        alpha = _multipliers(objective, warm_start) if warm_start else None
+        if warm_start and warm_start._objective is objective:
+            certificate = warm_start.certificate
+            met = replace(certificate, tol=tol, certified=certificate.shortfall <= tol)
+            search.offer(replace(warm_start._answer, certificate=met), warm_start.solver)
+            if met.certified:
+                return search.solution()
+
+        examined: list[Space] = []
+        for number, route in wanted:
+            space = route.space()
+            if not examined:
+                existence.refuse_unattained(space)
+            state = resume.state if resume and resume.route == (number, route.engine) else None
+            if solution := search.follow(number, route, space, replace(job, alpha=alpha, state=state)):
+                return solution
+            if space not in examined:
+                examined.append(space)
+                existence.refuse_infeasible(space)
+            if search.best and search.best.certificate.relative_gap < 1:
+                alpha = search.best.alpha
+        if search.best is None:
+            space = examined[0]
+            search.offer(judge(space, space.lift(np.zeros(objective.size)), np.zeros(objective.size), tol), "none")
+        raise not_certified(search.solution(), [route.engine for _, route in wanted])
+
+
+def _multipliers(objective: Objective, earlier: Solution) -> Array:
+    if len(earlier.alpha) != len(objective.data.y):
+        raise InputError(
+            f"warm_start has {len(earlier.alpha)} rows but this model has {len(objective.data.y)}. "
+            "Give a solution of a model on the same rows."
+        )
+    return feasible(objective.risk, earlier.alpha[objective.rows] / earlier._objective.unit, objective.intercept)
+
+
+def _spare_memory(objective: Objective, limit: float | str | None) -> float:
+    """What is left of the budget for kernel values and factors, after the copies of X and the per-row vectors."""
+    X = objective.X
+    budget = memory.budget(limit)
+    needed = (12 if sparse.issparse(X) else 8) * 4 * X.size + 600 * objective.size + memory.SMALLEST_BUDGET / 2
+    if limit is not None and budget < needed + memory.SMALLEST_BUDGET / 4:
+        raise TooLarge(
+            f"memory={limit!r} is less than the {memory.describe(needed + memory.SMALLEST_BUDGET / 4)} that "
+            f"{objective.size:,} rows of this width need for working copies alone. Give at least that much."
+        )
+    return max(budget - needed, budget / 4 if limit is None else 0)

@@ -1,0 +1,18 @@
+"""Where a candidate function lives: as coefficients on the training points, or as weights on explicit features."""
+
+from ..objective import Objective
+from .base import Function, Space, Span
+from .expansion import KernelSpace
+from .explicit import FeatureSpace
+from .gram import Gram
+from .shifted import ShiftedBasis
+
+__all__ = ["FeatureSpace", "Function", "Gram", "KernelSpace", "ShiftedBasis", "Space", "Span", "careful_space"]
+
+WIDEST = 2_500  # features that are worth holding when the Gram matrix could serve instead
+
+
+def careful_space(objective: Objective) -> Space:
+    """The space in which to judge a candidate that comes from outside the engines."""
+    phi = objective.kernel.feature_map(objective.X)
+    return FeatureSpace(objective) if phi and phi.size <= WIDEST else KernelSpace(objective, "exact")

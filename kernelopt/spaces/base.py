@@ -1,0 +1,89 @@
+"""What the certificate and the engines need of a space of functions."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Points
+from ..kernels.tiles import Precision
+from ..objective import Objective
+from .gram import Gram
+
+
+class Function(ABC):
+    """One member of a space, light enough to keep and to pickle.
+
+    A space may move the origin of φ to save digits. Calling the function gives w·φ(x) + `shift`.
+    """
+
+    @abstractmethod
+    def __call__(self, X: Points) -> Array: ...
+
+    @property
+    @abstractmethod
+    def shift(self) -> float: ...
+
+    @abstractmethod
+    def w(self) -> Array:
+        """The weights on the kernel's own φ."""
+
+    @abstractmethod
+    def coef(self, guess: Array) -> Array:
+        """Coefficients on the training rows that give this function, near `guess`."""
+
+
+class Span(NamedTuple):
+    """An orthonormal `basis` of the training scores within reach, and the `weights` that give each column."""
+
+    basis: Array
+    weights: Array
+
+
+class Space(ABC):
+    """Functions w·φ(x) on the training rows, each held as a vector v."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+
+    def simplified(self, v: Array) -> Array:
+        """The same function, to within rounding, in a form that is evaluated more accurately."""
+        return v
+
+    @abstractmethod
+    def scores(self, v: Array) -> Array:
+        """The training scores, without the intercept."""
+
+    @abstractmethod
+    def noise(self, v: Array) -> Array:
+        """How far rounding may have moved each of those scores."""
+
+    @abstractmethod
+    def squared_norm(self, v: Array, scores: Array) -> float: ...
+
+    @abstractmethod
+    def lift(self, coef: Array) -> Array:
+        """v for w = Σ coefᵢ·φ(xᵢ), with φ measured from this space's origin."""
+
+    def from_kernel(self, coef: Array) -> Array:
+        """v for Σ coefᵢ·k(xᵢ, ·) itself. This differs from `lift` if the origin has moved and Σ coefᵢ ≠ 0."""
+        return self.lift(coef)
+
+    @abstractmethod
+    def distance(self, v: Array, coef: Array, negligible: float) -> float:
+        """A bound on ‖w − Σ coefᵢ·φ(xᵢ)‖. Any bound under `negligible` will do."""
+
+    @abstractmethod
+    def gram(self, precision: Precision) -> Gram:
+        """The training Gram matrix, at the given precision or better."""
+
+    @property
+    @abstractmethod
+    def span(self) -> Span: ...
+
+    def reachable_part(self, coef: Array) -> float:
+        """The length of the part of `coef` that some function's scores can correlate with."""
+        return float(np.linalg.norm(coef @ self.span.basis))
+
+    @abstractmethod
+    def function(self, v: Array) -> Function: ...

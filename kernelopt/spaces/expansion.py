@@ -1,0 +1,179 @@
+"""Functions held as Σ vⱼ·k(xⱼ, x)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ..arrays import EPS, Array, Points, dense, distinct_rows
+from ..errors import TooLarge
+from ..kernels.base import finite
+from ..kernels.tiles import Evaluator, Precision
+from ..objective import Objective
+from .base import Function, Space, Span
+from .gram import Gram
+
+SPAN_ROWS = 3_000
+
+
+def _evaluator(objective: Objective, precision: Precision) -> tuple[Evaluator, Evaluator | None]:
+    """The evaluator to work with and, if that one has had its origin moved, the original."""
+    evaluator = objective.kernel.evaluator(objective.X, precision)
+    if evaluator.constant and objective.intercept:  # the intercept makes the origin of φ a free choice
+        return evaluator.anchored(objective.X[:1]), evaluator
+    return evaluator.whole(), None
+
+
+class KernelSpace(Space):
+    def __init__(self, objective: Objective, precision: Precision) -> None:
+        super().__init__(objective)
+        self.precision = precision
+        self._gram = Gram(_evaluator(objective, precision)[0], objective.X)
+        finite(self._gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
+        zeros = np.zeros(objective.size)
+        self._last, self._last_scores, self._carried_mass = zeros, zeros, 0.0
+
+    def gram(self, precision: Precision) -> Gram:
+        return self._coarse if precision == "coarse" and self.precision == "fast" else self._gram
+
+    @cached_property
+    def _coarse(self) -> Gram:
+        evaluator = _evaluator(self.objective, "coarse")[0]
+        return Gram(evaluator, self.objective.X) if evaluator.dtype is np.float32 else self._gram
+
+    @cached_property
+    def _twins(self) -> Array:
+        """For each row, the first that is identical to it."""
+        groups = twin_groups(self.objective)
+        return np.unique(groups, return_index=True)[1][groups]
+
+    def simplified(self, v: Array) -> Array:
+        """Identical rows with conflicting targets carry huge coefficients that cancel: add those up first."""
+        if self.precision != "exact":
+            return v
+        merged = np.bincount(self._twins, v, len(v))
+        cancels = (np.abs(merged) < 1e-3 * np.bincount(self._twins, np.abs(v), len(v)))[self._twins]
+        return np.where(cancels, merged, v)
+
+    def scores(self, v: Array) -> Array:
+        change = v - self._last
+        carried = self._carried_mass + 2 * np.abs(change) @ self._gram.noise
+        # A small correction is cheaper to add to the last result, and its rounding joins the allowance.
+        if np.count_nonzero(change) < 0.8 * np.count_nonzero(v) and carried < np.abs(v) @ self._gram.noise:
+            scores = self._last_scores + self._gram.dot(change)
+        else:
+            scores, carried = self._gram.dot(v), 0.0
+        self._last, self._last_scores, self._carried_mass = v.copy(), scores, carried
+        return scores.copy()
+
+    def noise(self, v: Array) -> Array:
+        gram = self._gram
+        if self.precision == "exact" and gram.evaluator.relative_error:
+            used = np.flatnonzero(v)
+            return EPS * gram.evaluator.product(gram.left, gram.right(used), np.abs(v[used]), gram.evaluator.relative_error)
+        return EPS * gram.noise * (np.abs(v) @ gram.noise + self._carried_mass)
+
+    def squared_norm(self, v: Array, scores: Array) -> float:
+        return max(float(v @ scores), 0.0)
+
+    def lift(self, coef: Array) -> Array:
+        return coef
+
+    def distance(self, v: Array, coef: Array, negligible: float) -> float:
+        difference = self.simplified(v - coef)
+        bound = float(np.abs(difference) @ np.sqrt(np.abs(self._gram.diagonal)))
+        if bound <= negligible:
+            return bound
+        return float(np.sqrt(abs(difference @ self._gram.dot(difference)) + EPS * (np.abs(difference) @ self._gram.noise) ** 2))
+
+    @cached_property
+    def span(self) -> Span:
+        if self.objective.size > SPAN_ROWS:
+            raise TooLarge(
+                f"Without a penalty the Gram matrix has to be factored, and {self.objective.size:,} rows are more "
+                f"than the limit of {SPAN_ROWS:,}. Give lam > 0, or a kernel with a small finite φ."
+            )
+        K = self._gram.block()
+        floor = 8 * EPS * (self._gram.noise @ self._gram.noise)
+        if self.objective.intercept:
+            K -= K.mean(axis=0)
+            K -= K.mean(axis=1)[:, None]
+        values, vectors = linalg.eigh(K, overwrite_a=True)
+        basis = vectors[:, values > floor]
+        if self.objective.intercept:
+            basis -= basis.mean(axis=0)
+        return Span(basis, basis / values[values > floor])
+
+    @cached_property
+    def infinite(self) -> bool:
+        """Whether φ is infinite. Functions then take any values on distinct points, whatever float64 sees."""
+        kernel = self.objective.kernel
+        proof = kernel.proof()
+        return proof is not None and not proof.declared and kernel.feature_map(self.objective.X) is None
+
+    def reachable_part(self, coef: Array) -> float:
+        if self.infinite:
+            return float(np.linalg.norm(np.bincount(self._twins, coef)))
+        return super().reachable_part(coef)
+
+    def function(self, v: Array) -> Function:
+        return Expansion(self.objective, self.precision, v)
+
+
+def twin_groups(objective: Objective) -> Array:
+    """A number for each row, shared by the rows that the kernel cannot tell apart."""
+    groups = [_groups(view) for view in objective.kernel.view(objective.X)]
+    return distinct_rows(np.column_stack(groups).astype(np.float64))[1]
+
+
+def _groups(X: Points) -> Array:
+    if sparse.issparse(X):
+        X = X.copy()
+        X.eliminate_zeros()
+        keys = [X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in zip(X.indptr, X.indptr[1:], strict=False)]
+        return np.unique(np.array(keys, dtype=object), return_inverse=True)[1]
+    X = np.asarray(X)
+    return np.arange(len(X)) if X.dtype == object else distinct_rows(X)[1]
+
+
+@dataclass
+class Expansion(Function):
+    objective: Objective
+    precision: Precision
+    v: Array
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_prepared"}
+
+    @cached_property
+    def _prepared(self) -> tuple[Evaluator, Points, Array]:
+        evaluator, used = _evaluator(self.objective, self.precision)[0], self._used
+        return evaluator, evaluator.right(self.objective.X[used]), self.v[used]
+
+    @property
+    def _used(self) -> Array:
+        return np.flatnonzero(self.v) if self.v.any() else np.arange(1)
+
+    def __call__(self, X: Points) -> Array:
+        evaluator, right, v = self._prepared
+        return evaluator.product(evaluator.left(X), right, v)
+
+    @cached_property
+    def shift(self) -> float:
+        original, X = _evaluator(self.objective, self.precision)[1], self.objective.X
+        if original is None:
+            return 0.0
+        return float(self.v[self._used] @ (original.diagonal(X[:1]) - original.against(X[self._used], X[:1])))
+
+    def w(self) -> Array:
+        coef = self.coef(self.v)
+        used = np.union1d(self._used, np.flatnonzero(coef))
+        return dense(coef[used] @ self.objective.kernel.features(self.objective.X[used]))
+
+    def coef(self, guess: Array) -> Array:
+        coef, excess = self.v.copy(), self.v.sum()
+        if _evaluator(self.objective, self.precision)[1] and abs(excess) > 16 * EPS * np.abs(coef).sum():
+            coef[0] -= excess  # w = Σ vⱼ·(φ(xⱼ) − φ(x₀))
+        return coef

@@ -1,0 +1,139 @@
+"""Functions held as weights on explicit features, which keeps the digits that a Gram matrix squares away."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from .. import memory
+from ..arrays import EPS, Array, Points, dense, row_blocks, spans
+from ..kernels import Kernel, Linear
+from ..kernels.base import finite
+from ..kernels.tiles import Precision
+from ..objective import Objective
+from .base import Function, Space, Span
+from .gram import Gram
+
+
+class Basis:
+    """Features ψ(x) with the geometry of the kernel's φ. This one is φ(x) − origin."""
+
+    def __init__(self, kernel: Kernel, origin: Array | None = None) -> None:
+        self.kernel, self.origin = kernel, origin
+
+    def __call__(self, X: Points) -> Points:
+        features = self.kernel.finite_map(X).apply(X)
+        return features if self.origin is None else dense(features) - self.origin
+
+    def w(self, v: Array) -> Array:
+        """The weights on φ that equal the weights v on ψ."""
+        return v
+
+    def shift(self, v: Array) -> float:
+        """v·ψ(x) − w·φ(x)."""
+        return 0.0 if self.origin is None else -float(v @ self.origin)
+
+    def magnitudes(self, X: Points, features: Points) -> Points:
+        """Given features = ψ(X), the size of the numbers whose rounding they carry."""
+        rounded = self.origin is not None and self.kernel.finite_map(X).rounds
+        return abs(features) + np.abs(self.origin) if rounded and self.origin is not None else abs(features)
+
+
+class FeatureSpace(Space):
+    def __init__(self, objective: Objective, basis: Basis | None = None) -> None:
+        super().__init__(objective)
+        X, kernel = objective.X, objective.kernel
+        self.basis = basis or Basis(kernel)
+        first = self.basis(X[:1])
+        if sparse.issparse(first):
+            self.matrix = self.basis(X)
+            return
+        self.matrix = np.empty((objective.size, first.shape[1]))
+        for rows in row_blocks(self.matrix, 2**18):
+            self.matrix[rows] = self.basis(X[rows])
+        finite(1e8 * np.einsum("ij,ij->", self.matrix, self.matrix), kernel)
+        if basis is None and objective.intercept:  # the intercept makes the origin of φ a free choice
+            # One of the column's own values as its origin makes a constant column exactly zero.
+            sample = self.matrix[:: 1 + objective.size // 256]
+            self.basis = Basis(kernel, np.quantile(sample, 0.5, axis=0, method="lower"))
+            self.matrix -= self.basis.origin
+
+    def scores(self, v: Array) -> Array:
+        return self.matrix @ v
+
+    def noise(self, v: Array) -> Array:
+        return 2 * EPS * np.concatenate([self._sizes(rows) @ np.abs(v) for rows in row_blocks(self.matrix, 2**18)])
+
+    def lift_noise(self, coef: Array) -> Array:
+        """How far rounding may have moved each entry of lift(coef)."""
+        return 2 * EPS * np.sum([np.abs(coef[rows]) @ self._sizes(rows) for rows in row_blocks(self.matrix, 2**18)], axis=0)
+
+    def _sizes(self, rows: slice) -> Points:
+        return self.basis.magnitudes(self.objective.X[rows], self.matrix[rows])
+
+    def squared_norm(self, v: Array, scores: Array) -> float:
+        return float(v @ v)
+
+    def lift(self, coef: Array) -> Array:
+        return coef @ self.matrix
+
+    def from_kernel(self, coef: Array) -> Array:
+        return self.lift(coef) + (0 if self.basis.origin is None else coef.sum() * self.basis.origin)
+
+    def distance(self, v: Array, coef: Array, negligible: float) -> float:
+        return float(np.linalg.norm(np.abs(v - self.lift(coef)) + self.lift_noise(coef)))
+
+    def gram(self, precision: Precision) -> Gram:
+        return Gram(Linear().evaluator(self.matrix, precision), self.matrix)
+
+    @cached_property
+    def span(self) -> Span:
+        memory.require_fit("Without a penalty, the factors of φ(X)", 4 * self.objective.size, self.matrix.shape[1], "Give lam > 0.")
+        columns = dense(self.matrix)
+        sizes = np.sqrt(np.sum(dense(self._sizes(slice(None))) ** 2, axis=0))
+        sizes[sizes == 0] = 1
+        if self.objective.intercept:
+            columns = columns - columns.mean(axis=0)
+        basis, values, directions = linalg.svd(columns / sizes, full_matrices=False)
+        kept = values > 16 * EPS * np.sqrt(len(sizes))
+        return Span(basis[:, kept], directions[kept].T / values[kept] / sizes[:, None])
+
+    def function(self, v: Array) -> Function:
+        return Hyperplane(self.objective, self.basis, v)
+
+
+@dataclass
+class Hyperplane(Function):
+    objective: Objective
+    basis: Basis
+    v: Array
+
+    def __call__(self, X: Points) -> Array:
+        step = X.shape[0] if sparse.issparse(X) and len(self.v) == X.shape[1] else 2**18 // len(self.v)
+        return np.concatenate([self.basis(X[rows]) @ self.v for rows in spans(X.shape[0], max(1, step))])
+
+    @property
+    def shift(self) -> float:
+        return self.basis.shift(self.v)
+
+    def w(self) -> Array:
+        return self.basis.w(self.v)
+
+    def coef(self, guess: Array) -> Array:
+        """The least change to `guess`, on its own support, that reproduces v."""
+        used = np.flatnonzero(guess) if self.objective.penalized else np.arange(len(guess))
+        if not len(used):
+            return guess
+        features = self.basis(self.objective.X[used])
+        missing = self.v - guess[used] @ features
+        if np.linalg.norm(missing) <= 1e-12 * np.linalg.norm(self.v):
+            return guess
+        features = dense(features)
+        if self.objective.intercept:  # the coefficients keep summing to zero
+            features = features - features.mean(axis=0)
+        coef = guess.copy()
+        coef[used] += linalg.lstsq(features.T, missing, cond=1e-13)[0]
+        return coef
