@@ -25,6 +25,7 @@ ENGINES = ("working_set", "newton", "interior_point")
 
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 SMALL = 400  # rows, up to which factoring the Gram matrix is cheaper than conjugate gradients
+EXTENDED = 1_000  # rows whose scores are computed in np.longdouble as a last resort
 LARGEST = 3_000  # rows whose Gram matrix is factored at all
 
 
@@ -56,6 +57,8 @@ class Planner:
         on_gram = self._iterative(lambda: self.features if linear else self.fast)
         if size <= LARGEST and 32 * size**2 <= self.memory:
             careful = self._direct(lambda: self.features if linear else self.exact, on_gram=True)
+            if size <= EXTENDED and phi is None:
+                careful += self._direct(lambda: self.extended, on_gram=True)
         elif isinstance(objective.loss, Piecewise):
             careful = [Route("working_set", lambda: self.features if linear else self.fast, _with_exact_blocks)]
         else:
@@ -75,6 +78,10 @@ class Planner:
     @cached_property
     def exact(self) -> Space:
         return KernelSpace(self.objective, "exact")
+
+    @cached_property
+    def extended(self) -> Space:
+        return KernelSpace(self.objective, "extended")
 
     def _direct(self, space: Callable[[], Space], on_gram: bool = False) -> list[Route]:
         risk = self.objective.risk

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from . import existence, memory, parallel
-from .arrays import Array
+from .arrays import EPS, Array
 from .certificate import Answer, better, feasible, judge
 from .engines.protocol import Job
 from .errors import InputError, TooLarge
@@ -19,7 +19,7 @@ from .routes import ENGINES, Planner, Route
 from .solution import Solution, Step, not_certified
 from .spaces import Space
 
-_PATIENCE = 8  # refused certificates in a row, none much better than the best, after which a route has stalled
+_PATIENCE = 8  # refused certificates in a row, with neither the true nor the estimated gap halved, after which a route has stalled
 
 
 class _Resume(NamedTuple):
@@ -45,7 +45,7 @@ class _Search:
 
     def follow(self, number: int, route: Route, space: Space, job: Job) -> Solution | None:
         """The solution, if this route certifies one or the user's limit is reached on it."""
-        unit, least, refusals = self.objective.unit, np.inf, 0
+        unit, least, refusals = self.objective.unit, np.full(2, np.inf), 0
         iterate = None
         with suppress(np.linalg.LinAlgError):
             for iterate in route.run(space, job):
@@ -61,8 +61,8 @@ class _Search:
                     return self.solution()
                 if cut_short:
                     return self.solution(_Resume((number, route.engine), iterate.state))
-                shortfall = answer.certificate.shortfall
-                least, refusals = (shortfall, 0) if shortfall < least / 2 else (least, refusals + 1)
+                gaps = np.array([answer.certificate.shortfall, max(iterate.gap, EPS * iterate.primal)])
+                least, refusals = (np.fmin(least, gaps), 0) if (gaps < least / 2).any() else (least, refusals + 1)
                 if refusals >= _PATIENCE:
                     break
         if iterate is not None and not iterate.ready:

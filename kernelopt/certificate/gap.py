@@ -54,7 +54,7 @@ class _Point(NamedTuple):
     gap: float
 
 
-def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, distance: float) -> _Point:
+def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, distance: float, eps: float = EPS) -> _Point:
     """The better of the candidate and its rescaling that clears the margins which it misses by a hair.
 
     Such a miss costs C times its size, which swamps the objective when C is huge and is infinite when hard.
@@ -70,6 +70,7 @@ def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, d
     plain = scaled(1.0, noise)
     if not (isinstance(risk.loss, Piecewise) and risk.loss.classifies):
         return plain
+    noise = noise * (EPS / eps)  # rescaling rounds v to float64, however precise the scores are
     misses = (plain.r + 4 * noise)[alpha < risk.box[1] / 2]
     miss = misses[risk.hard | (misses < 1e-2)].max(initial=-np.inf if risk.hard else 0)
     if miss >= risk.loss.margin:
@@ -107,7 +108,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
 
     if objective.penalized:
         distance = space.distance(v, risk.sign * alpha, negligible=np.sqrt(tol) * norm / 100)
-        point = _point(risk, scores + b, noise, norm, alpha, distance)
+        point = _point(risk, scores + b, noise, norm, alpha, distance, space.eps)
         if distance**2 > tol * point.primal and isinstance(space, FeatureSpace) and len(v) <= WIDEST:
             moved, radius, distance = realigned(space, v, alpha, point.primal)
             other = _point(risk, scores + b, noise, norm, moved, distance)

@@ -77,7 +77,8 @@ def _advance(risk: Risk, steps: Steps, barrier: _Barrier, state: _State, scores:
     slack, price, incidence = state.slack, state.price, barrier.incidence
     beta = risk.sign * state.x.sum(axis=0)
     gradient = risk.residuals(scores + state.b) - barrier.toll - risk.stiffness * state.x
-    ease = 1 / (risk.stiffness + np.abs(incidence).T @ (price / slack) + _softest(risk, steps, beta))
+    softest = steps.softest if slack.size or risk.stiffness[0] else _softest(risk, steps, beta)
+    ease = 1 / (risk.stiffness + np.abs(incidence).T @ (price / slack) + softest)
     h = ease.sum(axis=0)
     solve = steps.factor(h)
 

@@ -52,12 +52,13 @@ class DenseSteps(Steps):
     """On a Gram matrix held whole: a Cholesky factor of I + √h·K·√h, over the rows where h > 0."""
 
     def __init__(self, K: Array, intercept: bool, total: float = 0.0) -> None:
-        self.K, self.intercept, self.total, self.width = K, intercept, total, len(K)
-        self.diagonal = np.abs(K.diagonal())
+        self.given, self.intercept, self.total, self.width = K, intercept, total, len(K)
+        self.K = K.astype(np.float64, copy=False)  # if K has more digits, the scores keep them
+        self.diagonal = np.abs(self.K.diagonal())
         self.softest = 8 * EPS * np.sqrt(len(K)) * (self.diagonal + self.diagonal.mean() * 1e-3) + 1e-300
 
     def scores(self, v: Array) -> Array:
-        return self.K @ v
+        return (self.given @ v).astype(np.float64, copy=False)
 
     def factor(self, h: Array) -> Solve:
         used = np.flatnonzero(h)

@@ -136,7 +136,7 @@ class Exp(Wrapper):
 
 def in_float64(precision: Precision) -> Precision:
     """Parts of a composite share tiles, and their combined range is not known to fit float32."""
-    return "fast" if precision == "coarse" else precision
+    return "fast" if precision in ("coarse", "fast") else "exact"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

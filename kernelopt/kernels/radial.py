@@ -18,7 +18,7 @@ from .tiles import Bundle, Evaluator, Precision, inner_products
 from .validity import Proof, derive
 
 # ‖a‖² + ‖b‖² − 2a·b loses digits in proportion to ‖a‖². It is used up to these values of steepness·‖a‖².
-_EXPANSION_LIMIT = {"coarse": 4e3, "fast": 1e5, "exact": 0.0}
+_EXPANSION_LIMIT = {"coarse": 4e3, "fast": 1e5, "exact": 0.0, "extended": 0.0}
 _NEARLY_CONSTANT = 0.01
 
 
@@ -83,7 +83,9 @@ class Radial(Kernel):
         expand = self.steepness * reach < 4 * _EXPANSION_LIMIT[precision]
         if precision == "coarse" and (flat or not expand or center is None):
             return self.evaluator(X, "fast")
-        dtype = np.float32 if precision == "coarse" else np.float64
+        if precision == "extended" and (fall is None or flat or center is None):
+            return self.evaluator(X, "exact")
+        dtype = {"coarse": np.float32, "extended": np.longdouble}.get(precision, np.float64)
 
         def tile(a: Points, b: Points, out: Array) -> None:
             if not expand:
@@ -136,10 +138,11 @@ def _distances(a: Points, b: Points, metric: str, rates: Array | float, out: Arr
     if not sparse.issparse(b):
         from scipy.spatial.distance import cdist
 
+        a, b = (points.astype(out.dtype, copy=False) for points in (dense(a), b))
         if np.ndim(rates):
-            cdist(dense(a), b, metric, w=rates, out=out)
+            cdist(a, b, metric, w=rates, out=out)
         else:
-            np.multiply(cdist(dense(a), b, metric, out=out), rates, out=out)
+            np.multiply(cdist(a, b, metric, out=out), rates, out=out)
         return
     # Sparse rows mostly differ in which entries they hold; only those they share need care.
     power, rates = 1 if metric == "cityblock" else 2, np.broadcast_to(rates, a.shape[1])

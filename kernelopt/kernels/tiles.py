@@ -13,8 +13,9 @@ from scipy import sparse
 from .. import parallel
 from ..arrays import Array, Points, spans
 
-# "coarse" may use float32, "fast" may trade a few digits for a matrix product, "exact" trades nothing.
-Precision: TypeAlias = Literal["coarse", "fast", "exact"]
+# "coarse" may use float32, "fast" may trade a few digits for a matrix product, "exact" trades nothing,
+# and "extended" may use np.longdouble.
+Precision: TypeAlias = Literal["coarse", "fast", "exact", "extended"]
 
 DENSE_TILE = 256  # with twice as many columns, a tile stays in the L2 cache
 SPARSE_TILE = 768  # a sparse product has a set-up cost that grows with the number of features
@@ -105,7 +106,7 @@ class Evaluator:
 
     def product(self, left: Points, right: Points, v: Array, entries: Callable[..., Any] | None = None) -> Array:
         """The matrix times v, never holding more than a tile per thread. `entries` is applied to it first."""
-        out = np.zeros((left.shape[0], *v.shape[1:]))
+        out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
         v = v.astype(self.dtype, copy=False)
         height = self.panel_rows(left, right)
         width = 2 * tile_size(left) ** 2 // height
@@ -119,7 +120,7 @@ class Evaluator:
                     out[rows] += (entries(values) if entries else values) @ weights
 
         parallel.run(panel, spans(len(out), height), self.threaded)
-        return out
+        return out.astype(np.float64, copy=False)
 
     @staticmethod
     def panel_rows(left: Points, right: Points) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Points
+from ..arrays import EPS, Array, Points
 from ..kernels.tiles import Precision
 from ..objective import Objective
 from .gram import Gram
@@ -42,6 +42,8 @@ class Span(NamedTuple):
 
 class Space(ABC):
     """Functions w·φ(x) on the training rows, each held as a vector v."""
+
+    eps = EPS  # the precision in which scores are computed
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective

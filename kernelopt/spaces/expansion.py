@@ -32,6 +32,7 @@ class KernelSpace(Space):
         self.precision = precision
         self._gram = Gram(_evaluator(objective, precision)[0], objective.X)
         finite(self._gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
+        self.eps = float(np.finfo(self._gram.evaluator.dtype).eps)
         zeros = np.zeros(objective.size)
         self._last, self._last_scores, self._carried_mass = zeros, zeros, 0.0
 
@@ -51,7 +52,7 @@ class KernelSpace(Space):
 
     def simplified(self, v: Array) -> Array:
         """Identical rows with conflicting targets carry huge coefficients that cancel: add those up first."""
-        if self.precision != "exact":
+        if self.precision == "fast":
             return v
         merged = np.bincount(self._twins, v, len(v))
         cancels = (np.abs(merged) < 1e-3 * np.bincount(self._twins, np.abs(v), len(v)))[self._twins]
@@ -61,7 +62,8 @@ class KernelSpace(Space):
         change = v - self._last
         carried = self._carried_mass + 2 * np.abs(change) @ self._gram.noise
         # A small correction is cheaper to add to the last result, and its rounding joins the allowance.
-        if np.count_nonzero(change) < 0.8 * np.count_nonzero(v) and carried < np.abs(v) @ self._gram.noise:
+        cheaper = self.precision == "fast" and np.count_nonzero(change) < 0.8 * np.count_nonzero(v)
+        if cheaper and carried < np.abs(v) @ self._gram.noise:
             scores = self._last_scores + self._gram.dot(change)
         else:
             scores, carried = self._gram.dot(v), 0.0
@@ -70,10 +72,10 @@ class KernelSpace(Space):
 
     def noise(self, v: Array) -> Array:
         gram = self._gram
-        if self.precision == "exact" and gram.evaluator.relative_error:
+        if self.precision != "fast" and gram.evaluator.relative_error:
             used = np.flatnonzero(v)
-            return EPS * gram.evaluator.product(gram.left, gram.right(used), np.abs(v[used]), gram.evaluator.relative_error)
-        return EPS * gram.noise * (np.abs(v) @ gram.noise + self._carried_mass)
+            return self.eps * gram.evaluator.product(gram.left, gram.right(used), np.abs(v[used]), gram.evaluator.relative_error)
+        return self.eps * gram.noise * (np.abs(v) @ gram.noise + self._carried_mass)
 
     def squared_norm(self, v: Array, scores: Array) -> float:
         return max(float(v @ scores), 0.0)

@@ -37,7 +37,7 @@ class Gram:
         columns = np.flatnonzero(v)
         if not len(columns):
             return np.zeros(self.size if rows is None else len(rows))
-        if rows is None and len(columns) > 0.6 * self.size > 1000:
+        if rows is None and len(columns) > 0.7 * self.size and self.size > 1500:
             return Triangle(self, memory=0).dot(v)
         left = self.left if rows is None else self.left[rows]
         return self.evaluator.product(left, self.right(columns), v[columns])
