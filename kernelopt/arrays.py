@@ -20,7 +20,7 @@ def spans(count: int, step: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def row_blocks(X: Points, entries: int = 2**20) -> Iterator[slice]:
+def row_blocks(X: Points, entries: int = 2**17) -> Iterator[slice]:
     """Slices of the rows of X that hold about `entries` numbers each."""
     return spans(X.shape[0], max(1, entries * X.shape[0] // max(1, X.size)))
 

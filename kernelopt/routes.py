@@ -113,11 +113,11 @@ def _natural(space: Space, job: Job) -> Steps:
 
 
 def _dense(space: Space, job: Job) -> Steps:
-    return DenseSteps(space.gram("fast").block(), space.objective.intercept)
+    return DenseSteps(space.gram.block(), space.objective.intercept)
 
 
 def _conjugate_gradients(space: Space, job: Job) -> Steps:
-    return IterativeSteps(space.gram("fast"), space.objective.intercept, job)
+    return IterativeSteps(space.gram, space.objective.intercept, job)
 
 
 def _stepping(

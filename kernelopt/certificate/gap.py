@@ -27,7 +27,10 @@ _ZERO = "the objective is zero to within rounding, which counts as a gap of zero
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A judged candidate, in C units and on the rows of positive weight. `scores` lack the intercept."""
+    """A judged candidate, in C units and on the rows of positive weight. 
+
+    `scores` lack the intercept, and may be rough for rows of zero loss and zero α.
+    """
 
     function: Function
     b: float
@@ -71,14 +74,14 @@ def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, d
     if not (isinstance(risk.loss, Piecewise) and risk.loss.classifies):
         return plain
     noise = noise * (EPS / eps)  # rescaling rounds v to float64, however precise the scores are
-    misses = (plain.r + 4 * noise)[alpha < risk.box[1] / 2]
+    misses = (plain.r + 4 * noise)[(alpha < risk.box[1] / 2) & ((alpha != 0) | (plain.r + noise > 0))]
     miss = misses[risk.hard | (misses < 1e-2)].max(initial=-np.inf if risk.hard else 0)
     if miss >= risk.loss.margin:
         return plain._replace(primal=np.inf, gap=np.inf)
     if miss == 0:
         return plain
     scale = risk.loss.margin / (risk.loss.margin - miss) * (1 + 2 * EPS)
-    cleared = scaled(scale, 2 * scale * noise)
+    cleared = scaled(scale, scale * noise * np.where(alpha != 0, 2, 1.02))
     return cleared if risk.hard or cleared.gap < plain.gap else plain
 
 
@@ -88,6 +91,27 @@ def estimate(risk: Risk, scores: Array, squared_norm: float, alpha: Array) -> tu
     return point.primal, point.gap
 
 
+def training_scores(space: Space, v: Array, alpha: Array) -> tuple[Array, Array, tuple[float, float]]:
+    """The scores of v, how far each may be off, and the best intercepts for them.
+
+    A row with α = 0 that is well inside its zone of zero loss adds nothing to the gap, whatever its exact score.
+    For such rows, and no others, a space may give a rough score with a wide error bound.
+    """
+    risk, intercept = space.objective.risk, space.objective.intercept
+    needed = alpha != 0 if isinstance(risk.loss, Piecewise) else np.ones(len(alpha), bool)
+    while True:
+        scores, noise, precise = space.screened(v, needed)
+        usable = intercept and np.isfinite(scores @ scores)
+        low, high = best_intercepts(risk, scores) if usable else (0.0, 0.0)
+        if precise.all():
+            return scores, noise, (low, high)
+        extremes = (scores + low - 1.05 * noise, scores + high + 1.05 * noise)
+        doubtful = ~precise & (sum(risk.loss.slack(risk.residuals(f)) for f in extremes) != 0)
+        if not doubtful.any():
+            return scores, noise, (low, high)
+        needed = precise | doubtful
+
+
 def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     """Certify the function v against the multipliers α. Neither is trusted; both may come back improved."""
     objective = space.objective
@@ -95,13 +119,12 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     if _constant_suffices(space) or not np.isfinite(v.sum() + alpha.sum()):
         v, alpha = np.zeros_like(v), np.zeros_like(alpha)
     v = space.simplified(v)
-    scores = space.scores(v)
+    alpha = feasible(risk, alpha, objective.intercept)
+    scores, noise, (low, high) = training_scores(space, v, alpha)
     if not np.isfinite(scores @ scores):
         return judge(space, np.zeros_like(v), np.zeros_like(alpha), tol)
-    alpha = feasible(risk, alpha, objective.intercept)
-    low, high = best_intercepts(risk, scores) if objective.intercept else (0.0, 0.0)
     b = (low + high) / 2
-    noise = space.noise(v) + EPS * (abs(b) + np.abs(scores + b)) * v.any()
+    noise = noise + EPS * (abs(b) + np.abs(scores + b)) * v.any()
     norm = np.sqrt(space.squared_norm(v, scores)) if objective.penalized else 0.0
     assumptions = objective.assumptions
     unbalanced = 0.0

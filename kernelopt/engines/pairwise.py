@@ -7,15 +7,14 @@ import numpy as np
 
 from ..arrays import Array
 
-_INDEX_BITS = 13  # so a block has at most 8,192 rows
-_INDEX = (1 << _INDEX_BITS) - 1
+LARGEST_BLOCK = 2**13
+_INDEX = LARGEST_BLOCK - 1
 
 
 @numba.njit(inline="always")
-def _key(value: float, index: int) -> int:
-    """An integer that sorts like `value` and carries `index`: a maximum of these vectorizes, an argmax does not."""
-    bits = np.float64(value).view(np.int64)
-    return ((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~_INDEX) | index
+def _key(value: float, index: int) -> np.int32:
+    """An integer that sorts like a `value` ≥ 0 and carries `index`: a maximum of these vectorizes, an argmax does not."""
+    return np.int32((np.float32(value).view(np.int32) & np.int32(~_INDEX)) | np.int32(index))
 
 
 @numba.njit(inline="always")
@@ -30,46 +29,55 @@ def _tolls(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
 def optimize(
     K: Array, gradient: Array, beta: Array, lower: Array, upper: Array, epsilon: float, goal: float, most: int
 ) -> int:
-    """Raise gradient·Δ − ½ΔᵀKΔ − epsilon·|β + Δ|₁ with ΣΔ = 0, until no pair violates optimality by `goal`.
+    """Raise gradient·Δ − ½ΔᵀKΔ − epsilon·‖β + Δ‖₁ with ΣΔ = 0, until no pair violates optimality by `goal`.
 
-    Updates `beta` and `gradient` in place and returns the number of moves, at most `most`.
+    Updates `beta` and `gradient`, which has K's type, and returns the number of moves, at most `most`.
+    Pairs are chosen in single precision, in units of `goal` and of K's largest entry.
     """
-    size = len(beta)
-    up, down, diagonal = np.empty(size), np.empty(size), np.empty(size, np.float32)
-    largest = 1e-300
+    size, real = len(beta), K.dtype.type
+    up, down, diagonal = np.empty_like(gradient), np.empty_like(gradient), np.empty(size, np.float32)
+    largest, floor = 1e-300, np.inf
     for k in range(size):
         up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon)
-        largest = max(largest, K[k, k])
-    per_unit = 1 / largest
+        largest, floor = max(largest, K[k, k]), min(floor, gradient[k] + down[k])
     for k in range(size):
-        diagonal[k] = K[k, k] * per_unit
+        diagonal[k] = K[k, k] / largest
+    per_goal, twice_per_unit = real(1 / goal), real(2 / largest)
     i, j, step = 0, 0, 0.0
     for move in range(most + 1):
-        row_i, row_j, best = K[i], K[j], _key(-np.inf, 0)
+        row_i, row_j, length, level, first = K[i], K[j], real(step), real(floor), np.int32(-1)
         for k in range(size):
-            gradient[k] -= step * (np.float64(row_i[k]) - row_j[k])
-            best = max(best, _key(gradient[k] + up[k], k))
+            gradient[k] -= length * (row_i[k] - row_j[k])
+            first = max(first, _key((gradient[k] + up[k] - level) * per_goal, k))
         if move == most:
             break
-        i = best & _INDEX
-        # The partner is chosen by the gain that the pair would make. Single precision is enough to choose.
-        row_i, top, per_goal = K[i], gradient[i] + up[i], 1 / goal
-        partner, worst = np.int32(0), np.int32(0)
+        if first < 0:  # the move has taken every candidate under the last floor, so find the new one
+            floor, step = np.min(gradient + down), 0.0
+            if np.max(gradient + up) - floor <= goal:
+                break
+            continue
+        # The partner is the one with which the steepest riser gains most.
+        i = first & _INDEX
+        row_i, top, own = K[i], gradient[i] + up[i], diagonal[i]
+        partner, lowest = np.int32(-1), np.int32(-1)
         for k in range(size):
-            violation = np.float32(max(top - gradient[k] - down[k], 0.0) * per_goal)
-            curvature = max(diagonal[i] + diagonal[k] - np.float32(2 * per_unit * row_i[k]), np.float32(1e-7))
-            gain = np.float32(violation * violation / curvature).view(np.int32)
-            partner = max(partner, np.int32((gain & np.int32(~_INDEX)) | np.int32(k)))
-            worst = max(worst, np.float32(violation).view(np.int32))
-        if not np.int32(worst).view(np.float32) > 1:
-            break
+            violation = np.float32((top - gradient[k] - down[k]) * per_goal)
+            curvature = max(own + diagonal[k] - np.float32(twice_per_unit * row_i[k]), np.float32(1e-7))
+            partner = max(partner, _key(violation * abs(violation) / curvature, k))
+            lowest = max(lowest, _key(violation, k))
+        floor = gradient[lowest & _INDEX] + down[lowest & _INDEX]
+        if lowest < 0 or top - floor <= goal:
+            if step == 0:
+                break
+            floor, step = np.min(gradient + down), 0.0  # look again from the true floor, to be sure of the riser
+            continue
         j = partner & _INDEX
-        ceiling = 0.0 if epsilon and beta[i] < 0 else upper[i]
-        floor = 0.0 if epsilon and beta[j] > 0 else lower[j]
+        highest = 0.0 if epsilon and beta[i] < 0 else upper[i]
+        least = 0.0 if epsilon and beta[j] > 0 else lower[j]
         exact_curvature = max(np.float64(K[i, i]) + K[j, j] - 2.0 * K[i, j], 1e-15 * largest)
-        step = min((top - gradient[j] - down[j]) / exact_curvature, ceiling - beta[i], beta[j] - floor)
-        beta[i] = ceiling if step == ceiling - beta[i] else beta[i] + step
-        beta[j] = floor if step == beta[j] - floor else beta[j] - step
+        step = min((top - gradient[j] - down[j]) / exact_curvature, highest - beta[i], beta[j] - least)
+        beta[i] = highest if step == highest - beta[i] else beta[i] + step
+        beta[j] = least if step == beta[j] - least else beta[j] - step
         for k in (i, j):
             up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon)
     return move

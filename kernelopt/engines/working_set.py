@@ -1,177 +1,223 @@
 """Block coordinate ascent on a sparse dual.
 
-Each round picks the rows that violate optimality most, solves for them alone, and updates the scores by
-tiles. Rows that have settled at a bound are left out until the rest has converged. The search runs in
-float32 while that is accurate enough.
+Each round takes the free multipliers and the worst violators as a block, solves for them alone, and updates
+the scores by tiles. Rows that have settled at a bound leave play until the rest has converged. The search
+runs in float32; the certificate's own scores then bring rows back into play and correct the rounding.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Array
-from ..certificate import estimate, feasible
-from ..objective import Risk
+from ..certificate import estimate
+from ..certificate.gap import training_scores
 from ..spaces import Gram, Space
-from .interior_point import finish, interior_point
+from .blocks import Block, solve_exactly
 from .protocol import Iterate, Job
-from .steps import DenseSteps
 
-_BLOCK = 512
-_WHOLE = 1536  # up to here the rows still in play make one block
-_COARSE_GAP = 2e-3
+P = dict(block=512, cover=2048, band=0.5, cap=0.4, first=3e-4, stage=4, stagegap=0.05, least=1500, red=0.1, grow=1.3, rent=8, log=0, luck=1, step=0.03, part=8, most=1500, precise=1e-4, whole=1.4)
 
 
 class _Dual:
     """Signed multipliers β, and the scores K·β of the rows in play."""
 
-    def __init__(self, risk: Risk, intercept: bool, beta: Array, scores: Array) -> None:
-        self.risk, self.intercept, self.beta, self.scores = risk, intercept, beta, scores
-        self.lower, self.upper = np.where(risk.sign > 0, risk.box, np.negative(risk.box[::-1]))
-        self.wanted = risk.sign * risk.target
-        self.active = np.arange(len(beta))
-        self.squared_norm = float(beta @ scores)
+    def __init__(self, space: Space, beta: Array) -> None:
+        self.risk, self.intercept, self.beta = space.objective.risk, space.objective.intercept, beta
+        self.lower, self.upper = np.where(self.risk.sign > 0, self.risk.box, np.negative(self.risk.box[::-1]))
+        self.random = np.random.default_rng(0)
+        self.wanted = self.risk.sign * self.risk.target
 
-    def gradient(self, rows: Array) -> Array:
-        return self.wanted[rows] - self.scores[rows] - self.risk.stiffness[rows] * self.beta[rows]
+    def play(self, rows: Array, scores: Array, gram: Gram) -> None:
+        """Put these rows, which include every nonzero β, in play."""
+        self.rows, self.scores, self.gram, self.left = rows, scores, gram, None
+        beta = self.beta[rows]
+        self.squared_norm, self.reward = float(beta @ scores), self._reward(rows[beta != 0])
+        self.rounding = 0.0  # the squared length of the moves whose rounding these scores carry
+        self.survey()
 
-    def survey(self) -> tuple[float, float]:
-        """Note which way each row in play wants to move, and return the estimated primal value and gap."""
-        rows, epsilon, risk = self.active, self.risk.epsilon, self.risk
-        beta, gradient = self.beta[rows], self.gradient(rows)
-        self.up = np.where(beta < self.upper[rows], gradient - np.where(beta >= 0, epsilon, -epsilon), -np.inf)
-        self.down = np.where(beta > self.lower[rows], gradient - np.where(beta > 0, epsilon, -epsilon), np.inf)
-        self.top, self.bottom = self.up.max(), self.down.min()
-        self.free = self.up == self.down
+    def _reward(self, rows: Array) -> float:
+        risk, beta = self.risk.take(rows), self.beta[rows]
+        return self.wanted[rows] @ beta - risk.conjugates(risk.sign * beta).sum()
+
+    def survey(self) -> None:
+        """Note which way each row in play wants to move, and estimate the gap."""
+        rows, epsilon = self.rows, self.risk.epsilon
+        beta = self.beta[rows]
+        self.gradient = gradient = self.wanted[rows] - self.scores
+        if self.risk.stiffness[0]:
+            gradient -= self.risk.stiffness[rows] * beta
+        rising, falling = (gradient - np.where(side, epsilon, -epsilon) if epsilon else gradient for side in (beta >= 0, beta > 0))
+        self.up = np.where(beta < self.upper[rows], rising, -np.inf)
+        self.down = np.where(beta > self.lower[rows], falling, np.inf)
+        top, bottom, self.free = self.up.max(), self.down.min(), self.up == self.down
         if not self.intercept:
-            self.top, self.bottom, self.b = max(self.top, 0), min(self.bottom, 0), 0.0
+            top, bottom, self.b = max(top, 0), min(bottom, 0), 0.0
         elif self.free.any():
             self.b = self.up[self.free].mean()
         else:
-            self.b = np.mean([end for end in (self.top, self.bottom) if np.isfinite(end)])
-        part = risk.take(rows)
-        gap = estimate(part, self.scores[rows] + self.b, self.squared_norm, part.sign * beta)[1]
-        dual = self.wanted @ self.beta - risk.conjugates(risk.sign * self.beta).sum() - self.squared_norm / 2
-        return dual + gap, gap
+            self.b = np.mean([end for end in (top, bottom) if np.isfinite(end)])
+        self.violation = top - bottom
+        off = np.flatnonzero((self.up >= self.b) | (self.down <= self.b))  # the others have no share in the gap
+        risk = self.risk.take(rows[off])
+        self.value = self.reward - self.squared_norm / 2
+        self.gap = estimate(risk, self.scores[off] + self.b, self.squared_norm, risk.sign * beta[off])[1] if len(off) else 0.0
+        self.relative_gap = self.gap / (self.value + self.gap) if 0 < self.value + self.gap < np.inf and self.value >= 0 else 1.0
 
-    @property
-    def violation(self) -> float:
-        return self.top - self.bottom
-
-    def shrink(self) -> None:
-        """Leave out the rows that no other row could pair with, if they are enough to be worth it."""
-        kept = self.free | (self.up >= self.bottom) | (self.down <= self.top)
-        if _BLOCK // 2 <= np.count_nonzero(kept) < 0.9 * len(kept):
-            self.active, self.up, self.down, self.free = (a[kept] for a in (self.active, self.up, self.down, self.free))
-
-    def restore(self, scores: Array) -> None:
-        self.scores, self.active, self.squared_norm = scores, np.arange(len(scores)), float(self.beta @ scores)
+    def shrink(self, band: float) -> None:
+        """Take out of play the rows that are content at their bound by more than `band`."""
+        kept = np.flatnonzero((self.up >= self.b - band) | (self.down <= self.b + band))
+        if 128 <= len(kept) < 0.9 * len(self.rows):
+            for name in ("rows", "scores", "gradient", "up", "down", "free"):
+                setattr(self, name, getattr(self, name)[kept])
+            self.left = None
 
     def choose(self, size: int, last: Array) -> Array:
-        """Positions among the rows in play: the worst violators each way, and some free rows of the last block."""
-        if size >= len(self.active):
-            return np.arange(len(self.active))
-        stay = np.flatnonzero(self.free & np.isin(self.active, last, kind="table"))
-        stay = stay[:: len(stay) // (size // 2) + 1] if size <= _BLOCK else stay[: 3 * size // 4]
+        """Positions in play: the free rows, or some from the last block if they are too many, and the worst violators."""
+        if size >= len(self.rows):
+            return np.arange(len(self.rows))
+        stay = np.flatnonzero(self.free)
+        if len(stay) > 0.85 * size:
+            stay = stay[np.isin(self.rows[stay], last, kind="table")]
+            stay = stay[:: len(stay) // (size // 3) + 1]
         count = (size - len(stay)) // 2
-        rising, falling = np.argpartition(-self.up, count)[:count], np.argpartition(self.down, count)[:count]
-        return np.unique(np.concatenate([stay, rising, falling]))
+        chosen = np.zeros(len(self.rows), bool)
+        chosen[stay] = True
+        luck = self.random.random(len(chosen), np.float32) ** P["luck"]
+        for urgency in (self.up - self.b, self.b - self.down):
+            urgency = np.where(chosen, -np.inf, np.where(urgency > 0, urgency / (luck + 1e-6), urgency))
+            chosen[np.argpartition(urgency, -count)[-count:]] = True
+        return np.flatnonzero(chosen)
+
+    def operands(self, chosen: Array) -> tuple:
+        if self.left is None:
+            self.left = self.gram.left_of(self.rows)
+        return (left := self.left[chosen]), self.gram.evaluator.mirror(left)
+
+    def move(self, chosen: Array, new: Array, K: Array, right: Array) -> None:
+        rows = self.rows[chosen]
+        change, before = new - self.beta[rows], self.scores[chosen]
+        moved = np.flatnonzero(change)
+        if len(chosen) == len(self.rows):
+            self.scores = self.scores + K @ change.astype(K.dtype)
+        elif len(moved):
+            self.scores = self.scores + self.gram.evaluator.product(self.left, right[moved], change[moved])
+        self.reward -= self._reward(rows[moved])
+        self.beta[rows] = new
+        self.reward += self._reward(rows[moved])
+        self.squared_norm += change @ (before + self.scores[chosen])
+        self.rounding += np.sum((change * self.gram.noise[rows]) ** 2)
+        self.survey()
+
+    @property
+    def blur(self) -> float:
+        """The violation under which rounding in the scores takes over."""
+        return self.gram.eps * (np.sqrt(self.rounding) * np.median(self.gram.noise[self.rows[:: 1 + len(self.rows) // 64]]) + self.risk.scale / 1e3)
 
 
 def working_set(space: Space, job: Job, exact_blocks: bool = False) -> Iterator[Iterate]:
     """With `exact_blocks`, each block is solved by the interior-point method rather than by pairwise moves."""
-    risk, intercept = space.objective.risk, space.objective.intercept
-    fine = space.gram("fast")
-    largest = int(np.sqrt(job.memory / 32))
-    gram = fine if exact_blocks or fine.size <= _BLOCK or job.alpha is not None else space.gram("coarse")
-    beta = np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha
-    dual = _Dual(risk, intercept, beta, space.scores(space.lift(beta)))
-    left, rows = gram.left, np.arange(0)
-    least_gap, idle, size, restored = np.inf, 0, min(_BLOCK, largest), False
+    risk, fine = space.objective.risk, space.gram
+    everything = np.arange(fine.size)
+    gram = fine if exact_blocks or fine.size <= 512 else fine.rough or fine
+    dual = _Dual(space, np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha)
+    rounds = _Rounds(dual, space, job, exact_blocks)
 
+    def refresh() -> None:
+        dual.play(everything, training_scores(space, space.lift(dual.beta), dual.beta)[0], gram)
+
+    if job.alpha is None:
+        gram.left
+        order = np.random.default_rng(0).permutation(fine.size) if fine.size > P["least"] * P["stage"] / 2 else everything
+        sizes = [fine.size // P["stage"] ** k for k in range(6, 0, -1) if fine.size // P["stage"] ** k >= P["least"] / 2]
+        for size in sizes:
+            rows = np.sort(order[:size])
+            dual.play(rows, gram.dot(dual.beta, rows), gram)
+            yield from rounds.until(P["stagegap"], partial=True)
+        dual.play(everything, space.rough_scores(space.lift(dual.beta)), gram)
+    else:
+        refresh()
+    least, setbacks, final = np.inf, 0, job.tol / 2
     while True:
-        primal, gap = dual.survey()
-        relative = gap / primal if 0 < primal < np.inf else 1.0
-        least_gap, idle = (relative, 0) if relative < 0.7 * least_gap else (least_gap, idle + 1)
-        converged = relative <= job.tol / 2 or dual.violation <= 1e-14 * risk.scale
-        if gram is not fine and (relative < _COARSE_GAP or idle > 20):
-            dual.restore(gram.dot(dual.beta))
-            dual.survey()
-            dual.shrink()
-            gram, left, idle, least_gap = fine, fine.left[dual.active], 0, np.inf
-            dual.scores[dual.active] = fine.dot(dual.beta, dual.active)
+        goal = max(final, P["step"] * dual.relative_gap)
+        converged = yield from rounds.until(goal if goal > P["precise"] and gram.size > P["block"] else final)
+        if converged and dual.relative_gap > P["precise"] and dual.violation > 4 * dual.blur:
+            rounding = dual.rounding
+            if len(dual.rows) < gram.size:
+                dual.play(everything, space.rough_scores(space.lift(dual.beta)), gram)
+            dual.rounding = rounding
+            if P["log"]: print("rough", dual.relative_gap, dual.violation)
             continue
-        stalled = idle > 20 + 8 * np.count_nonzero(dual.beta) // size if not exact_blocks else idle > 12 + 3 * fine.size // size
-        yield Iterate(space.lift(dual.beta.copy()), risk.sign * dual.beta, primal, gap, converged or stalled)
-        if stalled:
+        refresh()
+        if P["log"]: print("refresh", dual.relative_gap, dual.violation)
+        setbacks += dual.relative_gap > least / 2 and dual.relative_gap < 1e-3
+        least = min(least, dual.relative_gap)
+        if dual.relative_gap <= job.tol * 0.9 or (gram is fine and (setbacks or not converged)):
+            yield rounds.iterate(ready=True)
+            final = min(final, dual.relative_gap / 4)
+        if gram is fine and (not converged or setbacks > 5):
             return
-        if converged:  # refused, so a row that was left out has come back into play
-            dual.restore(space.scores(space.lift(dual.beta)))
-            primal, gap = dual.survey()
-            relative, restored = gap / primal if 0 < primal < np.inf else 1.0, True
-            least_gap, idle = relative, 0
-
-        before = len(left.shape) and left.shape[0]
-        if not exact_blocks:
-            dual.shrink()
-        if len(dual.active) != before or converged:
-            left = gram.left if len(dual.active) == gram.size else gram.left[dual.active]
-        if exact_blocks:
-            size = min(max(_BLOCK, 2 * np.count_nonzero(dual.free)), largest, 4000)
-        whole = len(dual.active) <= min(_WHOLE, largest)
-        chosen = dual.choose(len(dual.active) if whole else size, rows)
-        rows = dual.active[chosen]
-        right = gram.right(rows)
-        K = gram.evaluator.matrix(left[chosen], right)
-        if exact_blocks:
-            new = _solve_exactly(dual, rows, K, job)
-        else:
-            wanted = (_COARSE_GAP if gram is not fine else job.tol) / (4 * relative)
-            new = _solve_pairwise(dual, rows, K, min(wanted, 0.1) if whole else 0.1, finishing=whole and gram is fine)
-        change = new - dual.beta[rows]
-        moved = np.flatnonzero(change)
-        old_scores = dual.scores[rows]
-        if whole:
-            dual.scores[rows] += K @ change.astype(K.dtype)
-        elif len(moved):
-            dual.scores[dual.active] += gram.evaluator.product(left, right[moved], change[moved])
-        dual.beta[rows] = new
-        dual.squared_norm += change @ (old_scores + dual.scores[rows])
+        if gram is not fine and (not converged or setbacks > 1):
+            gram, setbacks = fine, 0
+            dual.play(dual.rows, dual.scores, gram)
 
 
-def _block(dual: _Dual, rows: Array, K: Array) -> tuple[Risk, DenseSteps]:
-    """The problem in these rows alone, with the others' part of each score moved into its target."""
-    risk, beta = dual.risk.take(rows), dual.beta[rows]
-    others = dual.scores[rows] - K @ beta
-    return replace(risk, target=risk.residuals(others + dual.b)), DenseSteps(K, dual.intercept, beta.sum())
+class _Rounds:
+    def __init__(self, dual: _Dual, space: Space, job: Job, exact_blocks: bool) -> None:
+        self.dual, self.space, self.job, self.exact_blocks = dual, space, job, exact_blocks
+        self.last, self.spent = np.arange(0), 0.0
 
+    def iterate(self, ready: bool = False) -> Iterate:
+        dual = self.dual
+        return Iterate(self.space.lift(dual.beta.copy()), dual.risk.sign * dual.beta, dual.value + dual.gap, dual.gap, ready)
 
-def _solve_exactly(dual: _Dual, rows: Array, K: Array, job: Job) -> Array:
-    risk, steps = _block(dual, rows, K)
-    beta, gradient = dual.beta[rows], dual.gradient(rows) - dual.b
-    best, most = beta, -np.inf
-    ready = 0
-    for iterate in interior_point(risk, steps, Job(1e-12, job.memory)):
-        ready += iterate.ready
-        if iterate.ready:
-            new = np.clip(risk.sign * iterate.alpha, dual.lower[rows], dual.upper[rows])
-            if not dual.intercept or abs(new.sum() - beta.sum()) <= 1e-12 * np.abs(new).sum():
-                return new
-        if ready > 6 or job.overdue:
-            break
-    return best
+    def until(self, goal: float, partial: bool = False) -> Iterator[Iterate]:
+        """Rounds until the rows in play reach this relative gap. Returns False if they stall first."""
+        dual, job = self.dual, self.job
+        mark, idle, failures = (np.inf, 0.0), 0, 0
+        while dual.relative_gap > goal and dual.violation > 4 * dual.blur:
+            if not self.exact_blocks:
+                dual.shrink(min(P["band"] * dual.violation, P["cap"] * dual.risk.scale))
+            largest = min(8000, int(np.sqrt(job.memory / 4 / np.dtype(dual.gram.evaluator.dtype).itemsize)))
+            cover = int(P["grow"] * np.count_nonzero(dual.free)) + P["block"] // 2
+            if cover > P["cover"] and self.spent < P["rent"] * cover**2:
+                cover = 2 * P["block"]
+            size = min(max(cover, P["block"], min(int(len(dual.rows) / P["part"]), P["most"])), largest)
+            if len(dual.rows) <= min(P["whole"] * size, largest):
+                size = len(dual.rows)
+            chosen = dual.choose(size, self.last)
+            self.last = rows = dual.rows[chosen]
+            left, right = dual.operands(chosen)
+            K = dual.gram.evaluator.matrix(left, right)
+            whole = len(chosen) == len(dual.rows)
+            if self.exact_blocks:
+                new = solve_exactly(dual.risk.take(rows), K, dual.beta[rows], dual.scores[chosen] + dual.b, dual.intercept, job)
+            else:
+                reduction = min(goal / dual.relative_gap / 2, 0.1) if whole else P["red"]
+                new, solved = self._pairwise(chosen, K, max(reduction * dual.violation, 2 * dual.blur))
+                failures = 0 if solved else failures + 1
+            self.spent += len(dual.rows) * len(chosen)
+            if P["log"]: print(len(dual.rows), len(chosen), "free", dual.free.sum(), "moved", (new != dual.beta[rows]).sum(), f"viol {dual.violation:.1e} gap {dual.relative_gap:.1e} blur {dual.blur:.0e} fail {failures}")
+            dual.move(chosen, new, K, right)
+            del K
+            yield self.iterate()
+            progressed = dual.relative_gap < 0.8 * mark[0] or dual.value > 1.1 * mark[1]
+            mark, idle = ((min(dual.relative_gap, mark[0]), dual.value), 0) if progressed else (mark, idle + 1)
+            if failures > 2 or idle > 20 + 4 * len(dual.rows) // size:
+                return False
+        return dual.relative_gap <= goal or dual.violation < 0.01 * dual.risk.scale
 
-
-def _solve_pairwise(dual: _Dual, rows: Array, K: Array, reduction: float, finishing: bool) -> Array:
-    from .pairwise import optimize
-
-    size = len(rows)
-    K = K.copy() if dual.risk.stiffness[0] else K
-    K.flat[:: size + 1] += dual.risk.stiffness[rows]
-    vectors = [dual.gradient(rows), dual.beta[rows], dual.lower[rows], dual.upper[rows]]
-    if not dual.intercept:  # a row of zeros with no bounds pairs with any other, which frees Σβ
-        K = np.pad(K, (0, 1))
-        vectors = [np.append(vector, extra) for vector, extra in zip(vectors, (0, 0, -np.inf, np.inf), strict=True)]
-    optimize(K, *vectors, dual.risk.epsilon, max(reduction * dual.violation, 1e-15 * dual.risk.scale), 20 * size)
-    return vectors[1][:size]
+    def _pairwise(self, chosen: Array, K: Array, goal: float) -> tuple[Array, bool]:
+        dual = self.dual
+        rows, size = dual.rows[chosen], len(chosen)
+        vectors = [dual.gradient[chosen] - dual.b, dual.beta[rows], dual.lower[rows], dual.upper[rows]]
+        if not dual.intercept:
+            K = np.pad(K, (0, 1))
+            vectors = [np.append(vector, end) for vector, end in zip(vectors, (0, 0, -np.inf, np.inf), strict=True)]
+        diagonal = K.diagonal().copy()
+        K[np.arange(size), np.arange(size)] += dual.risk.stiffness[rows].astype(K.dtype)
+        vectors[0] = vectors[0].astype(K.dtype)
+        block = Block(K, *vectors, dual.risk.epsilon)
+        solved = block.improve(goal, self.job, 10)
+        np.fill_diagonal(K, diagonal)
+        return block.beta[:size], solved

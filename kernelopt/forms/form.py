@@ -105,7 +105,7 @@ class Form(ABC):
         objective = self._objective
         risk, primal = objective.risk, answer.certificate.primal / objective.unit
         if not 0 < primal < np.inf or answer.certificate.relative_gap >= 1:
-            gentle = objective.size * risk.scale**2 / (self._space.gram("exact").diagonal.mean() or 1)
+            gentle = objective.size * risk.scale**2 / (self._space.gram.diagonal.mean() or 1)
             primal = min(primal or np.inf, gentle) if objective.penalized else primal or 1.0
         return Sizes(objective.unit * primal, objective.unit * primal / risk.scale / objective.size)
 
@@ -159,7 +159,7 @@ class Form(ABC):
     @cached_property
     def _spectrum(self) -> tuple[Array, Array]:
         """The eigenvalues above rounding, and their vectors, of the Gram matrix as the space holds it."""
-        K = self._space.gram("exact").block()
+        K = self._space.gram.block()
         floor = 8 * EPS * np.trace(K)
         if self._objective.intercept:
             K -= K.mean(axis=0)

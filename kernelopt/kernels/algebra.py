@@ -69,7 +69,7 @@ def pointwise(
     def noise(X: Points) -> Array:
         return base.noise(X) * np.sqrt(2 * gain(base.constant + base.diagonal(X)))
 
-    return replace(base, tile=tile, diagonal=diagonal, noise=noise, constant=constant, relative_error=None)
+    return replace(base, tile=tile, diagonal=diagonal, noise=noise, constant=constant, relative_error=None, rough=None)
 
 
 def polynomial_of(base: Evaluator, coefficients: Sequence[float]) -> Evaluator:
@@ -135,8 +135,8 @@ class Exp(Wrapper):
 
 
 def in_float64(precision: Precision) -> Precision:
-    """Parts of a composite share tiles, and their combined range is not known to fit float32."""
-    return "fast" if precision in ("coarse", "fast") else "exact"
+    """The parts of a composite share tiles, so they must share a type."""
+    return "fast" if precision == "fast" else "exact"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,7 +182,7 @@ class Pair(Kernel):
             diagonal=lambda P: self.join_values(np.array(one.diagonal(P)), two.diagonal(P), one.constant, two.constant),
             noise=lambda P: self.join_noise(one, two, P),
             left=lambda P: Bundle(one.left(P), two.left(P)),
-            right=lambda P: Bundle(one.right(P), two.right(P)),
+            mirror=lambda a: Bundle(one.mirror(a.parts[0]), two.mirror(a.parts[1])),
             constant=float(self.join_values(np.array(one.constant), np.array(two.constant), 0, 0)),
             threaded=one.threaded and two.threaded,
         )

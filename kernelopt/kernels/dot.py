@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import comb
 
 from .. import inputs
@@ -103,9 +104,17 @@ class Polynomial(DotProduct):
         return series_map(Linear().feature_map(X), self._series()) if self.coef0 >= 0 else None
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        if self.degree * self.gamma * squared_norms(X).max() < self.coef0 / 100:  # nearly constant
+        reach = squared_norms(X).max()
+        if self.degree * self.gamma * reach < self.coef0 / 100:  # nearly constant
             return polynomial_of(Linear().evaluator(X, precision), self._series())
-        return super().evaluator(X, precision)
+        evaluator = super().evaluator(X, precision)
+        if sparse.issparse(X) or not (1e-12 < reach < 1e12 and 1e-12 < self.profile(np.array([reach]))[0] < 1e20):
+            return evaluator
+        return replace(evaluator, rough=replace(evaluator, left=_single, dtype=np.float32))
+
+
+def _single(X: Points) -> Array:
+    return X.astype(np.float32)
 
 
 def _integer_power(base: Array, exponent: int) -> Array:
@@ -166,7 +175,7 @@ class Constant(Kernel):
         def zeros(P: Points) -> Array:
             return np.zeros(P.shape[0])
 
-        return Evaluator(lambda a, b, out: out.fill(0), zeros, zeros, zeros, zeros, constant=self.value)
+        return Evaluator(lambda a, b, out: out.fill(0), zeros, zeros, zeros, constant=self.value)
 
 
 class FeatureKernel(Mapped):

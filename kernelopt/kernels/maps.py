@@ -105,8 +105,9 @@ class Weighted(NeedsFeatures):
             diagonal=lambda P: base.diagonal(P) * self.factors(P) ** 2,
             noise=lambda P: 1.5 * base.noise(P) * np.abs(self.factors(P)),
             left=lambda P: Bundle(base.left(P), self.factors(P)),
-            right=lambda P: Bundle(base.right(P), self.factors(P)),
+            mirror=lambda a: Bundle(base.mirror(a.parts[0]), a.parts[1]),
             relative_error=None,
+            rough=None,
         )
 
 
@@ -166,13 +167,15 @@ class Mapped(NeedsFeatures):
         )
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        base = self.base.evaluator(self.map(X), precision)
+        return self._after_map(self.base.evaluator(self.map(X), precision))
+
+    def _after_map(self, base: Evaluator) -> Evaluator:
         return replace(
             base,
+            rough=base.rough and self._after_map(base.rough),
             diagonal=lambda P: base.diagonal(self.map(P)),
             noise=lambda P: base.noise(self.map(P)),
             left=lambda P: base.left(self.map(P)),
-            right=lambda P: base.right(self.map(P)),
         )
 
 

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from scipy.special import gammainc
 
-from .. import inputs
+from .. import inputs, parallel
 from ..arrays import Array, Points, dense, frozen, row_blocks, spans, squared_norms
 from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
-from .tiles import Bundle, Evaluator, Precision, inner_products
+from .distances import Frame
+from .tiles import Evaluator, Precision
 from .validity import Proof, derive
 
-# ‖a‖² + ‖b‖² − 2a·b loses digits in proportion to ‖a‖². It is used up to these values of steepness·‖a‖².
-_EXPANSION_LIMIT = {"coarse": 4e3, "fast": 1e5, "exact": 0.0, "extended": 0.0}
+# ‖a‖² + ‖b‖² − 2a·b loses digits in proportion to ‖a‖². These limit steepness·diameter² where it is used.
+_EXPANSION_LIMIT = 4e5
+_FLOAT32_LIMIT = 2e4
 _NEARLY_CONSTANT = 0.01
 
 
@@ -59,105 +62,39 @@ class Radial(Kernel):
         return self.profile(np.abs(negated_d2, out=negated_d2))
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        rates = self.rates()
-        center = None if sparse.issparse(X) else X.mean(axis=0)
-
-        def shifted(P: Points) -> Points:
-            if center is None:
-                return sparse.csr_array(P.multiply(np.sqrt(rates)))
-            moved = dense(P) - center
-            moved *= np.sqrt(rates)
-            return moved
-
-        def radii(P: Points) -> Array:
-            """Each row's distance from the center, in the kernel's metric."""
-            if self.metric == "cityblock":
-                return (abs(shifted(P)) * np.sqrt(rates)).sum(axis=1)
-            return np.concatenate([squared_norms(shifted(P[rows])) for rows in row_blocks(P, 2**16)])
-
-        known = radii(X)
-        reach = 4 * float(known.max())
+        frame = Frame(X, self.rates(), self.metric)
         peak = float(self.profile(np.zeros(1))[0])
-        fall = self.drop(np.array([reach]))
+        fall = self.drop(np.array([frame.reach]))
         flat = fall is not None and abs(fall[0]) < _NEARLY_CONSTANT * peak
-        expand = self.steepness * reach < 4 * _EXPANSION_LIMIT[precision]
-        if precision == "coarse" and (flat or not expand or center is None):
-            return self.evaluator(X, "fast")
-        if precision == "extended" and (fall is None or flat or center is None):
-            return self.evaluator(X, "exact")
-        dtype = {"coarse": np.float32, "extended": np.longdouble}.get(precision, np.float64)
+        size = 2 * abs(fall[0]) if fall is not None and flat else abs(peak)  # of the values in a tile
+        loss_of_digits = self.steepness * frame.reach
+        expand = precision == "fast" and loss_of_digits < _EXPANSION_LIMIT
 
         def tile(a: Points, b: Points, out: Array) -> None:
-            if not expand:
-                _distances(a, b, self.metric, rates, out)
-            elif center is None:
-                inner_products(a.parts[0], b.parts[0], out)
-                out -= a.parts[1][:, None]
-                out -= b.parts[1]
-            else:
-                inner_products(a, b, out)
+            (frame.negated_squares if expand else frame.distances)(a, b, out)
             if flat:
                 values = self.drop(np.abs(out, out=out))
             else:
-                values = self._from_expansion(out, reach) if expand else self.profile(out)
+                values = self._from_expansion(out, frame.reach) if expand else self.profile(out)
             if values is not out:
                 out[:] = values
 
-        def operand(P: Points, is_left: bool) -> Points:
-            """Rows whose inner products are −‖a − b‖²: (2a, −‖a‖², 1) on the left, (b, 1, −‖b‖²) on the right."""
-            if center is None:
-                moved = shifted(P)
-                return Bundle(2 * moved if is_left else moved, squared_norms(moved))
-            out: Array = np.empty((P.shape[0], P.shape[1] + 2), dtype)
-            for rows in row_blocks(P, 2**16):
-                moved = shifted(P[rows])
-                np.multiply(moved, 2 if is_left else 1, out=out[rows, :-2], casting="same_kind")
-                out[rows, -2 if is_left else -1] = -squared_norms(moved)
-            out[:, -1 if is_left else -2] = 1
-            return out
-
         def noise(P: Points) -> Array:
-            size = 2 * abs(fall[0]) if fall is not None and flat else abs(peak)
-            if expand:
-                return np.sqrt(size + 2 * self.steepness * (known if P is X else radii(P)))
-            return np.full(P.shape[0], np.sqrt(size))
+            return np.sqrt(size + (2 * self.steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
 
-        evaluator = Evaluator(
-            tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak, dtype=dtype
-        )
+        plain = Evaluator(tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak)
+
+        def expanded(dtype: type) -> Evaluator:
+            return replace(plain, left=partial(frame.left, dtype), mirror=frame.mirror, dtype=dtype)
+
         if expand:
-            return replace(evaluator, left=lambda P: operand(P, True), right=lambda P: operand(P, False))
-        if fall is not None and not flat:
-            # An exponential's relative error grows like its exponent, so more slowly than 1/√value.
-            return replace(evaluator, relative_error=lambda values: np.sqrt(peak * np.abs(values)))
-        return evaluator
-
-
-def _distances(a: Points, b: Points, metric: str, rates: Array | float, out: Array) -> None:
-    """Distances with full relative accuracy, from the differences themselves."""
-    if not sparse.issparse(b):
-        from scipy.spatial.distance import cdist
-
-        a, b = (points.astype(out.dtype, copy=False) for points in (dense(a), b))
-        if np.ndim(rates):
-            cdist(a, b, metric, w=rates, out=out)
-        else:
-            np.multiply(cdist(a, b, metric, out=out), rates, out=out)
-        return
-    # Sparse rows mostly differ in which entries they hold; only those they share need care.
-    power, rates = 1 if metric == "cityblock" else 2, np.broadcast_to(rates, a.shape[1])
-    np.add((abs(a).power(power) @ rates)[:, None], abs(b).power(power) @ rates, out=out)
-    total = out.copy()
-    by_column = b.tocsc()
-    for rows in spans(a.shape[0], 32):
-        entries = a[rows].tocoo()
-        shared = by_column[:, entries.col].tocoo()
-        u, v = entries.data[shared.col], shared.data
-        excess = rates[entries.col[shared.col]] * (abs(u) ** power + abs(v) ** power - abs(u - v) ** power)
-        np.subtract.at(out[rows], (entries.row[shared.col], shared.row), excess)
-    first, second = np.nonzero(out < total / 4)  # where that subtraction cancelled
-    for pairs in spans(len(first), 4096):
-        out[first[pairs], second[pairs]] = abs(a[first[pairs]] - b[second[pairs]]).power(power) @ rates
+            fits = loss_of_digits < _FLOAT32_LIMIT and not (flat or sparse.issparse(X))
+            return replace(expanded(np.float64), rough=expanded(np.float32) if fits else None)
+        if fall is None or flat:
+            return plain
+        dtype = np.longdouble if precision == "extended" and not sparse.issparse(X) else np.float64
+        # An exponential's relative error grows like its exponent, so more slowly than 1/√value.
+        return replace(plain, dtype=dtype, relative_error=lambda values: np.sqrt(peak * np.abs(values)))
 
 
 def _scales(name: str, value: Any) -> Any:
@@ -228,8 +165,8 @@ class Gaussian(_Exponential):
             stored = np.diff(X.indptr)
             variance = np.repeat(shares, stored) @ (X.data - mean) ** 2 + shares @ (X.shape[1] - stored) * mean**2
         else:
-            variance = sum(shares[rows] @ squared_norms(X[rows] - mean) for rows in row_blocks(X, 2**16))
-        if X.min() == X.max():
+            variance = sum(parallel.run(lambda rows: shares[rows] @ squared_norms(X[rows] - mean), row_blocks(X)))
+        if variance <= (1e-12 * mean) ** 2 and X.min() == X.max():
             return Gaussian(gamma=1.0)
         if not 1e-300 < variance < 1e300:
             raise InputError(f"The variance of X ({variance:g}) under- or overflows float64. Rescale the features.")

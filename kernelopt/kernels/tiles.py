@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isqrt
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,12 +14,11 @@ from scipy import sparse
 from .. import parallel
 from ..arrays import Array, Points, spans
 
-# "coarse" may use float32, "fast" may trade a few digits for a matrix product, "exact" trades nothing,
-# and "extended" may use np.longdouble.
-Precision: TypeAlias = Literal["coarse", "fast", "exact", "extended"]
+# "fast" may trade a few digits for a matrix product, "exact" trades nothing, "extended" may use np.longdouble.
+Precision: TypeAlias = Literal["fast", "exact", "extended"]
 
-DENSE_TILE = 256  # with twice as many columns, a tile stays in the L2 cache
-SPARSE_TILE = 768  # a sparse product has a set-up cost that grows with the number of features
+DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
+SPARSE_TILE = 2**23  # a sparse product has a set-up cost that grows with the number of features
 
 
 class Bundle:
@@ -48,12 +48,17 @@ class Evaluator:
     diagonal: Callable[[Points], Array]  # k(x, x) − constant
     noise: Callable[[Points], Array]  # a tile's entry is off by at most eps·noise(a)·noise(b)
     left: Callable[[Points], Points] = unchanged
-    right: Callable[[Points], Points] = unchanged
+    mirror: Callable[[Points], Points] = unchanged  # the right operand of some rows, from their left one
     constant: float = 0.0
     dtype: type = np.float64
     threaded: bool = True
     # A sharper bound than `noise`, where there is one: from a tile's entries, their errors in units of eps.
     relative_error: Callable[[Array], Array] | None = None
+    # The same kernel in float32, at twice the speed, where its range allows that.
+    rough: Evaluator | None = None
+
+    def right(self, X: Points) -> Points:
+        return self.mirror(self.left(X))
 
     def whole(self) -> Evaluator:
         """The same kernel with the constant inside the tiles."""
@@ -71,6 +76,7 @@ class Evaluator:
             noise=lambda X: np.sqrt(self.noise(X) ** 2 + abs(self.constant)),
             constant=0.0,
             relative_error=None,
+            rough=None,
         )
 
     def against(self, X: Points, anchor: Points) -> Array:
@@ -90,11 +96,12 @@ class Evaluator:
             self,
             tile=tile,
             left=lambda X: Bundle(self.left(X), self.against(X, anchor) - half),
-            right=lambda X: Bundle(self.right(X), self.against(X, anchor) - half),
+            mirror=lambda a: Bundle(self.mirror(a.parts[0]), a.parts[1]),
             diagonal=lambda X: np.maximum(self.diagonal(X) - 2 * (self.against(X, anchor) - half), 0),
             noise=lambda X: self.noise(X) + self.noise(anchor),
             constant=0.0,
             relative_error=None,
+            rough=None,
         )
 
     def matrix(self, left: Points, right: Points) -> Array:
@@ -109,7 +116,7 @@ class Evaluator:
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
         v = v.astype(self.dtype, copy=False)
         height = self.panel_rows(left, right)
-        width = 2 * tile_size(left) ** 2 // height
+        width = self.tile_area(left) // height
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
 
         def panel(rows: slice) -> None:
@@ -122,16 +129,20 @@ class Evaluator:
         parallel.run(panel, spans(len(out), height), self.threaded)
         return out.astype(np.float64, copy=False)
 
-    @staticmethod
-    def panel_rows(left: Points, right: Points) -> int:
-        size = tile_size(left)
-        return max(1, min(left.shape[0], size * max(1, size // max(1, right.shape[0]))))
+    def tile_area(self, operand: Points) -> int:
+        return (SPARSE_TILE if _is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize
+
+    def panel_rows(self, left: Points, right: Points) -> int:
+        """Rows per task: about a tile's worth, in an even number of equal panels so that two threads end together."""
+        area, count = self.tile_area(left), left.shape[0]
+        if count * right.shape[0] <= area // 4 or count < 64:
+            return max(count, 1)
+        most = max(isqrt(area), area // right.shape[0])
+        return -(-count // (2 * -(-count // (2 * most))))
 
 
-def tile_size(operand: Points) -> int:
-    if isinstance(operand, Bundle):
-        return max(map(tile_size, operand.parts))
-    return SPARSE_TILE if sparse.issparse(operand) else DENSE_TILE
+def _is_sparse(operand: Points) -> bool:
+    return any(map(_is_sparse, operand.parts)) if isinstance(operand, Bundle) else sparse.issparse(operand)
 
 
 def inner_products(a: Points, b: Points, out: Array) -> None:
@@ -147,7 +158,7 @@ class scratch:
     """A borrowed work array. Each thread reuses its own, since touching fresh memory costs more than filling it."""
 
     _threads = threading.local()
-    _LARGEST_KEPT = 2 * SPARSE_TILE**2 * 8
+    _LARGEST_KEPT = SPARSE_TILE
 
     def __init__(self, rows: int, columns: int, dtype: Any = np.float64) -> None:
         self.shape, self.dtype = (rows, columns), np.dtype(dtype)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import EPS, Array, Points
-from ..kernels.tiles import Precision
 from ..objective import Objective
 from .gram import Gram
 
@@ -60,6 +59,14 @@ class Space(ABC):
     def noise(self, v: Array) -> Array:
         """How far rounding may have moved each of those scores."""
 
+    def rough_scores(self, v: Array) -> Array:
+        """Scores good enough to search by."""
+        return self.scores(v)
+
+    def screened(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
+        """Scores, their noise, and which of them are at full precision: at least those `needed`."""
+        return self.scores(v), self.noise(v), np.ones(len(needed), bool)
+
     @abstractmethod
     def squared_norm(self, v: Array, scores: Array) -> float: ...
 
@@ -75,9 +82,9 @@ class Space(ABC):
     def distance(self, v: Array, coef: Array, negligible: float) -> float:
         """A bound on ‖w − Σ coefᵢ·φ(xᵢ)‖. Any bound under `negligible` will do."""
 
+    @property
     @abstractmethod
-    def gram(self, precision: Precision) -> Gram:
-        """The training Gram matrix, at the given precision or better."""
+    def gram(self) -> Gram: ...
 
     @property
     @abstractmethod

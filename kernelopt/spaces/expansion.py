@@ -14,6 +14,7 @@ from ..kernels.tiles import Evaluator, Precision
 from ..objective import Objective
 from .base import Function, Space, Span
 from .gram import Gram
+from .screening import Scorer
 
 SPAN_ROWS = 3_000
 
@@ -32,17 +33,12 @@ class KernelSpace(Space):
         self.precision = precision
         self._gram = Gram(_evaluator(objective, precision)[0], objective.X)
         finite(self._gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
-        self.eps = float(np.finfo(self._gram.evaluator.dtype).eps)
-        zeros = np.zeros(objective.size)
-        self._last, self._last_scores, self._carried_mass = zeros, zeros, 0.0
+        self.eps = self._gram.eps
+        self._scorer = Scorer(self._gram)
 
-    def gram(self, precision: Precision) -> Gram:
-        return self._coarse if precision == "coarse" and self.precision == "fast" else self._gram
-
-    @cached_property
-    def _coarse(self) -> Gram:
-        evaluator = _evaluator(self.objective, "coarse")[0]
-        return Gram(evaluator, self.objective.X) if evaluator.dtype is np.float32 else self._gram
+    @property
+    def gram(self) -> Gram:
+        return self._gram
 
     @cached_property
     def _twins(self) -> Array:
@@ -59,23 +55,20 @@ class KernelSpace(Space):
         return np.where(cancels, merged, v)
 
     def scores(self, v: Array) -> Array:
-        change = v - self._last
-        carried = self._carried_mass + 2 * np.abs(change) @ self._gram.noise
-        # A small correction is cheaper to add to the last result, and its rounding joins the allowance.
-        cheaper = self.precision == "fast" and np.count_nonzero(change) < 0.8 * np.count_nonzero(v)
-        if cheaper and carried < np.abs(v) @ self._gram.noise:
-            scores = self._last_scores + self._gram.dot(change)
-        else:
-            scores, carried = self._gram.dot(v), 0.0
-        self._last, self._last_scores, self._carried_mass = v.copy(), scores, carried
-        return scores.copy()
+        return self._gram.dot(v)
 
     def noise(self, v: Array) -> Array:
         gram = self._gram
-        if self.precision != "fast" and gram.evaluator.relative_error:
+        if self.precision != "fast" and (errors := gram.evaluator.relative_error):
             used = np.flatnonzero(v)
-            return self.eps * gram.evaluator.product(gram.left, gram.right(used), np.abs(v[used]), gram.evaluator.relative_error)
-        return self.eps * gram.noise * (np.abs(v) @ gram.noise + self._carried_mass)
+            return gram.eps * gram.evaluator.product(gram.left, gram.right(used), np.abs(v[used]), errors)
+        return gram.error(v)
+
+    def rough_scores(self, v: Array) -> Array:
+        return self._scorer.roughly(v, np.zeros(len(v), bool)) if self._gram.rough else self.scores(v)
+
+    def screened(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
+        return self._scorer(v, needed) if self.precision == "fast" else super().screened(v, needed)
 
     def squared_norm(self, v: Array, scores: Array) -> float:
         return max(float(v @ scores), 0.0)

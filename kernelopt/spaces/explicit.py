@@ -12,7 +12,6 @@ from .. import memory
 from ..arrays import EPS, Array, Points, dense, row_blocks, spans
 from ..kernels import Kernel, Linear
 from ..kernels.base import finite
-from ..kernels.tiles import Precision
 from ..objective import Objective
 from .base import Function, Space, Span
 from .gram import Gram
@@ -52,7 +51,7 @@ class FeatureSpace(Space):
             self.matrix = self.basis(X)
             return
         self.matrix = np.empty((objective.size, first.shape[1]))
-        for rows in row_blocks(self.matrix, 2**18):
+        for rows in row_blocks(self.matrix):
             self.matrix[rows] = self.basis(X[rows])
         finite(1e8 * np.einsum("ij,ij->", self.matrix, self.matrix), kernel)
         if basis is None and objective.intercept:  # the intercept makes the origin of φ a free choice
@@ -65,11 +64,11 @@ class FeatureSpace(Space):
         return self.matrix @ v
 
     def noise(self, v: Array) -> Array:
-        return 2 * EPS * np.concatenate([self._sizes(rows) @ np.abs(v) for rows in row_blocks(self.matrix, 2**18)])
+        return 2 * EPS * np.concatenate([self._sizes(rows) @ np.abs(v) for rows in row_blocks(self.matrix)])
 
     def lift_noise(self, coef: Array) -> Array:
         """How far rounding may have moved each entry of lift(coef)."""
-        return 2 * EPS * np.sum([np.abs(coef[rows]) @ self._sizes(rows) for rows in row_blocks(self.matrix, 2**18)], axis=0)
+        return 2 * EPS * np.sum([np.abs(coef[rows]) @ self._sizes(rows) for rows in row_blocks(self.matrix)], axis=0)
 
     def _sizes(self, rows: slice) -> Points:
         return self.basis.magnitudes(self.objective.X[rows], self.matrix[rows])
@@ -86,8 +85,9 @@ class FeatureSpace(Space):
     def distance(self, v: Array, coef: Array, negligible: float) -> float:
         return float(np.linalg.norm(np.abs(v - self.lift(coef)) + self.lift_noise(coef)))
 
-    def gram(self, precision: Precision) -> Gram:
-        return Gram(Linear().evaluator(self.matrix, precision), self.matrix)
+    @cached_property
+    def gram(self) -> Gram:
+        return Gram(Linear().evaluator(self.matrix, "fast"), self.matrix)
 
     @cached_property
     def span(self) -> Span:

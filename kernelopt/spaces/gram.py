@@ -1,17 +1,30 @@
 """The training Gram matrix as an operator, never held whole unless asked for."""
 
+from __future__ import annotations
+
 from functools import cached_property
+from math import isqrt
 
 import numpy as np
 
 from .. import parallel
 from ..arrays import Array, Points, spans
-from ..kernels.tiles import Evaluator, scratch, tile_size
+from ..kernels.tiles import Evaluator, scratch
+
+_MIRRORED = 1_200  # rows from which computing only one triangle pays
 
 
 class Gram:
+    """Rows and columns are given as sorted index arrays, or None for all."""
+
     def __init__(self, evaluator: Evaluator, X: Points) -> None:
         self.evaluator, self.X, self.size = evaluator, X, X.shape[0]
+        self.eps = float(np.finfo(evaluator.dtype).eps)
+
+    @cached_property
+    def rough(self) -> Gram | None:
+        """The same matrix in float32, if the kernel offers that."""
+        return self.evaluator.rough and Gram(self.evaluator.rough, self.X)
 
     @cached_property
     def left(self) -> Points:
@@ -25,22 +38,39 @@ class Gram:
     def noise(self) -> Array:
         return self.evaluator.noise(self.X)
 
+    def left_of(self, rows: Array | None) -> Points:
+        if rows is None or len(rows) == self.size:
+            return self.left
+        return self.left[rows] if "left" in vars(self) else self.evaluator.left(self.X[rows])
+
     def right(self, columns: Array | None) -> Points:
-        return self.evaluator.right(self.X if columns is None else self.X[columns])
+        return self.evaluator.mirror(self.left_of(columns))
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        """K[rows, columns], where None means all."""
-        return self.evaluator.matrix(self.left if rows is None else self.left[rows], self.right(columns))
+        return self.evaluator.matrix(self.left_of(rows), self.right(columns))
 
     def dot(self, v: Array, rows: Array | None = None) -> Array:
         """K[rows, :]·v, at the cost of v's nonzero entries."""
+        rows = np.arange(self.size) if rows is None else rows
+        shared = v[rows] != 0
+        if np.count_nonzero(shared) < max(_MIRRORED, len(rows) // 4):
+            return self._plain_dot(v, rows)
+        square, rest = rows[shared], v.copy()
+        rest[square] = 0
+        out = np.empty(len(rows))
+        out[~shared] = self._plain_dot(v, rows[~shared])
+        out[shared] = Triangle(self, 0, square).dot(v[square]) + self._plain_dot(rest, square)
+        return out
+
+    def _plain_dot(self, v: Array, rows: Array) -> Array:
         columns = np.flatnonzero(v)
-        if not len(columns):
-            return np.zeros(self.size if rows is None else len(rows))
-        if rows is None and len(columns) > 0.7 * self.size and self.size > 1500:
-            return Triangle(self, memory=0).dot(v)
-        left = self.left if rows is None else self.left[rows]
-        return self.evaluator.product(left, self.right(columns), v[columns])
+        if not (len(columns) and len(rows)):
+            return np.zeros(len(rows))
+        return self.evaluator.product(self.left_of(rows), self.right(columns), v[columns])
+
+    def error(self, v: Array) -> Array:
+        """How far rounding may move each entry of K·v."""
+        return self.eps * (np.abs(v) @ self.noise) * self.noise
 
 
 class Triangle:
@@ -48,10 +78,11 @@ class Triangle:
 
     _WAVE = 16  # panels between reductions; fixed, so that the sum does not depend on the number of threads
 
-    def __init__(self, gram: Gram, memory: float) -> None:
-        self.evaluator, self.left, self.right = gram.evaluator, gram.left, gram.right(None)
-        self.panels = list(spans(gram.size, tile_size(self.left) * 3 // 2))
-        areas = np.cumsum([(rows.stop - rows.start) * rows.stop for rows in self.panels])
+    def __init__(self, gram: Gram, memory: float, rows: Array | None = None) -> None:
+        self.evaluator, self.left = gram.evaluator, gram.left_of(rows)
+        self.right = self.evaluator.mirror(self.left)
+        self.panels = list(spans(self.left.shape[0], isqrt(self.evaluator.tile_area(self.left))))
+        areas = np.cumsum([(panel.stop - panel.start) * panel.stop for panel in self.panels])
         self.kept_panels = np.searchsorted(areas * np.dtype(self.evaluator.dtype).itemsize, memory, side="right")
         self.kept: dict[int, Array] = {}
 

@@ -1,0 +1,95 @@
+"""Distances between rows: quickly from a matrix product, or with full accuracy from the differences."""
+
+import numpy as np
+from scipy import sparse
+
+from .. import parallel
+from ..arrays import Array, Points, dense, row_blocks, spans, squared_norms
+from .tiles import Bundle, inner_products
+
+
+class Frame:
+    """Coordinates centered on a data set. A distance is Σ rateⱼ·(aⱼ − bⱼ)², or Σ rateⱼ·|aⱼ − bⱼ| for "cityblock"."""
+
+    def __init__(self, X: Points, rates: Array | float, metric: str) -> None:
+        self.rates, self.roots, self.metric = rates, np.sqrt(rates), metric
+        self.center = None if sparse.issparse(X) else X[:: 1 + len(X) // 512].mean(axis=0)
+        self._X, self._radii = X, self._measure(X)
+        self.reach = 4 * float(self._radii.max())  # no two rows of X are farther apart
+
+    def radii(self, P: Points) -> Array:
+        """Each row's distance from the center."""
+        return self._radii if P is self._X else self._measure(P)
+
+    def _measure(self, P: Points) -> Array:
+        def block(rows: slice) -> Array:
+            moved = self._moved(P[rows])
+            return (abs(moved) * self.roots).sum(axis=1) if self.metric == "cityblock" else squared_norms(moved)
+
+        return np.concatenate(parallel.run(block, row_blocks(P)))
+
+    def _moved(self, P: Points) -> Points:
+        if self.center is None:
+            return sparse.csr_array(P.multiply(self.roots))
+        moved = dense(P) - self.center
+        moved *= self.roots
+        return moved
+
+    def left(self, dtype: type, P: Points) -> Points:
+        """Rows (a, −‖a‖², 1), whose inner products with the rows (2b, 1, −‖b‖²) of `mirror` are −‖a − b‖²."""
+        if self.center is None:
+            return Bundle(moved := self._moved(P), squared_norms(moved))
+        out: Array = np.empty((P.shape[0], P.shape[1] + 2), dtype)
+
+        def fill(rows: slice) -> None:
+            out[rows, :-2] = moved = self._moved(P[rows])
+            out[rows, -2] = -(self._radii[rows] if P is self._X else squared_norms(moved))
+            out[rows, -1] = 1
+
+        parallel.run(fill, row_blocks(P))
+        return out
+
+    def mirror(self, left: Points) -> Points:
+        if self.center is None:
+            return Bundle(2 * left.parts[0], left.parts[1])
+        right = 2 * left
+        right[:, -2], right[:, -1] = 1, left[:, -2]
+        return right
+
+    def negated_squares(self, a: Points, b: Points, out: Array) -> None:
+        """−‖a − b‖², from the operands that `left` and `mirror` make."""
+        if self.center is not None:
+            inner_products(a, b, out)
+            return
+        inner_products(a.parts[0], b.parts[0], out)
+        out -= a.parts[1][:, None]
+        out -= b.parts[1]
+
+    def distances(self, a: Points, b: Points, out: Array) -> None:
+        """Distances between raw rows, each with full relative accuracy."""
+        if self.center is None:
+            self._sparse_distances(a, b, out)
+            return
+        from scipy.spatial.distance import cdist
+
+        a, b = (points.astype(out.dtype, copy=False) for points in (dense(a), b))
+        if np.ndim(self.rates):
+            cdist(a, b, self.metric, w=self.rates, out=out)
+        else:
+            np.multiply(cdist(a, b, self.metric, out=out), self.rates, out=out)
+
+    def _sparse_distances(self, a: Points, b: Points, out: Array) -> None:
+        """Start as if no two rows had an entry in the same column, then correct for the entries they share."""
+        power, rates = 1 if self.metric == "cityblock" else 2, np.broadcast_to(self.rates, a.shape[1])
+        apart = (abs(a).power(power) @ rates)[:, None] + abs(b).power(power) @ rates
+        out[:] = apart
+        by_column = b.tocsc()
+        for rows in spans(a.shape[0], 32):
+            entries = a[rows].tocoo()
+            shared = by_column[:, entries.col].tocoo()
+            u, v = entries.data[shared.col], shared.data
+            excess = rates[entries.col[shared.col]] * (abs(u) ** power + abs(v) ** power - abs(u - v) ** power)
+            np.subtract.at(out[rows], (entries.row[shared.col], shared.row), excess)
+        first, second = np.nonzero(out < apart / 4)  # where that subtraction cancelled
+        for pairs in spans(len(first), 4096):
+            out[first[pairs], second[pairs]] = abs(a[first[pairs]] - b[second[pairs]]).power(power) @ rates

@@ -1,0 +1,63 @@
+"""Training scores at full precision only where they matter, each with a bound on its error."""
+
+import numpy as np
+
+from ..arrays import Array
+from .gram import Gram
+
+_WORTH_SCREENING = 2**20  # kernel values in a full pass
+
+
+class Scorer:
+    """Rows that are not asked for get a float32 score. Successive candidates differ little, so results are reused."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.gram = gram
+        zeros = np.zeros(gram.size)
+        # The last v and its precise scores, on the rows where they are known; and the same for the rough scores.
+        self.v, self.scores, self.error, self.known = zeros, zeros, zeros, np.zeros(gram.size, bool)
+        self.rough_v, self.rough_scores, self.rough_error = zeros, zeros, zeros
+
+    def __call__(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
+        """Scores, their errors, and which rows are precise."""
+        gram, rough = self.gram, self.gram.rough
+        change = v - self.rough_v
+        needed = needed | (v != 0) | (change != 0)
+        if rough is None or gram.size * np.count_nonzero(v) < _WORTH_SCREENING or needed.mean() > 0.8:
+            self._refine(v, np.ones(gram.size, bool))
+            return self.scores.copy(), self.error, self.known
+        self._refine(v, needed | self.known)
+        rest = np.flatnonzero(~self.known)
+        # Since the rough scores were computed, none has moved by more than ‖Δw‖·√k(x, x).
+        squared_move = change @ (self.scores - self.rough_scores) + np.abs(change) @ (self.error + self.rough_error)
+        drift = np.sqrt(abs(squared_move) * gram.diagonal)
+        if not self.rough_v.any() or np.median(drift) > 0.1 * np.abs(self.scores[self.known]).mean():
+            self.roughly(v, self.known)
+            drift = 0.0
+        return (
+            np.where(self.known, self.scores, self.rough_scores),
+            np.where(self.known, self.error, self.rough_error + drift),
+            self.known,
+        )
+
+    def roughly(self, v: Array, precise: Array) -> Array:
+        """Bring the rough scores up to date, taking those of the `precise` rows from the precise scores."""
+        rough, change, rest = self.gram.rough, v - self.rough_v, np.flatnonzero(~precise)
+        assert rough
+        carried = np.count_nonzero(change) < np.count_nonzero(v)
+        scores, error = self.rough_scores * carried, self.rough_error * carried + 2 * rough.error(change if carried else v)
+        scores[rest] += rough.dot(change if carried else v, rest)
+        self.rough_v = v.copy()
+        self.rough_scores, self.rough_error = np.where(precise, self.scores, scores), np.where(precise, self.error, error)
+        return self.rough_scores
+
+    def _refine(self, v: Array, wanted: Array) -> None:
+        gram, change = self.gram, v - self.v
+        fresh_error, carried_error = gram.error(v), self.error + 2 * gram.error(change)
+        cheaper = np.count_nonzero(change) < 0.7 * np.count_nonzero(v)
+        updated = self.known & cheaper & (carried_error <= 2 * fresh_error)
+        scores = np.zeros(gram.size)
+        scores[updated] = self.scores[updated] + gram.dot(change, np.flatnonzero(updated))
+        scores[wanted & ~updated] = gram.dot(v, np.flatnonzero(wanted & ~updated))
+        self.v, self.scores, self.known = v.copy(), scores, wanted
+        self.error = np.where(updated, carried_error, fresh_error)
