@@ -54,6 +54,12 @@ class Risk:
         return lower, upper
 
     @property
+    def has_margins(self) -> bool:
+        """Whether each loss is zero exactly when y·f reaches a margin, so that scaling f up can clear a near miss."""
+        loss = self.loss
+        return isinstance(loss, Piecewise) and loss.classifies and not (loss.lower or loss.epsilon) and loss.margin > 0
+
+    @property
     def epsilon(self) -> float:
         return self.loss.epsilon if isinstance(self.loss, Piecewise) else 0.0
 

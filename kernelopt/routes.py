@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import comb
 from typing import NamedTuple
 
@@ -55,17 +55,19 @@ class Planner:
                 in_w += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, phi.series)))
         linear = phi is not None and phi.series == LINEAR  # its features are the data, however wide
         on_gram = self._iterative(lambda: self.features if linear else self.fast)
-        if size <= LARGEST and 32 * size**2 <= self.memory:
+        if self.factorable:
             careful = self._direct(lambda: self.features if linear else self.exact, on_gram=True)
             if size <= EXTENDED and phi is None:
                 careful += self._direct(lambda: self.extended, on_gram=True)
-        elif isinstance(objective.loss, Piecewise):
-            careful = [Route("working_set", lambda: self.features if linear else self.fast, _with_exact_blocks)]
         else:
             careful = self._iterative(lambda: self.features if linear else self.exact)
-        if width <= NARROW and not sparse.issparse(objective.X):
+        if width <= NARROW and (linear or size * width**2 <= 2e8) and not sparse.issparse(objective.X):
             return in_w + on_gram + careful
         return on_gram + in_w + careful
+
+    @property
+    def factorable(self) -> bool:
+        return self.objective.size <= LARGEST and 32 * self.objective.size**2 <= self.memory
 
     @cached_property
     def features(self) -> Space:
@@ -96,12 +98,8 @@ class Planner:
             routes.append(Route("newton", space, _stepping(newton, _dense if len(risk.cost) <= SMALL else _conjugate_gradients)))
         if isinstance(loss, Piecewise):
             sparse_dual = loss.lower == 0 or loss.epsilon > 0
-            routes.insert(0 if sparse_dual else len(routes), Route("working_set", space, working_set))
+            routes.insert(0 if sparse_dual else len(routes), Route("working_set", space, partial(working_set, persist=not self.factorable)))
         return routes
-
-
-def _with_exact_blocks(space: Space, job: Job) -> Iterator[Iterate]:
-    return working_set(space, job, exact_blocks=True)
 
 
 def _natural(space: Space, job: Job) -> Steps:

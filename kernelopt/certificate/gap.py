@@ -71,7 +71,7 @@ def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, d
         return _Point(scale, r, noise, (scale * norm) ** 2 / 2 + risk.total(r), apart, shares, worst.sum() + apart**2 / 2)
 
     plain = scaled(1.0, noise)
-    if not (isinstance(risk.loss, Piecewise) and risk.loss.classifies):
+    if not risk.has_margins:
         return plain
     noise = noise * (EPS / eps)  # rescaling rounds v to float64, however precise the scores are
     misses = (plain.r + 4 * noise)[(alpha < risk.box[1] / 2) & ((alpha != 0) | (plain.r + noise > 0))]
@@ -154,7 +154,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     value_noise = 2 * np.linalg.norm(alpha * point.noise) / np.sqrt(np.count_nonzero(v) or 1) + 8 * EPS * point.primal
     gap = point.gap + excess * (abs(b) + risk.scale) + value_noise
     missed = float(risk.loss.slack(point.r).max()) / risk.scale if risk.hard else 0.0
-    if risk.hard and not risk.loss.classifies:
+    if risk.hard and not risk.has_margins:
         missed += float(point.noise.max()) / risk.scale
         assumptions += (_INTERPOLATES,)
     relative_gap = _ratio(gap, point.primal)
@@ -181,7 +181,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
         assumptions=assumptions,
     )
     scale, interval = point.scale, (float(point.scale * low), float(point.scale * high))
-    if risk.hard and risk.loss.classifies:  # the rescaled margins leave b no room
+    if risk.hard and risk.has_margins:  # the rescaled margins leave b no room
         interval = (float(scale * b),) * 2
     return Answer(space.function(scale * v), float(scale * b), interval, alpha, scale * scores, certificate)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 
-LARGEST_BLOCK = 2**13
+LARGEST_BLOCK = 2**14
 _INDEX = LARGEST_BLOCK - 1
 
 
@@ -31,8 +31,8 @@ def optimize(
 ) -> int:
     """Raise gradient·Δ − ½ΔᵀKΔ − epsilon·‖β + Δ‖₁ with ΣΔ = 0, until no pair violates optimality by `goal`.
 
-    Updates `beta` and `gradient`, which has K's type, and returns the number of moves, at most `most`.
-    Pairs are chosen in single precision, in units of `goal` and of K's largest entry.
+    K may be larger than the vectors. Updates `beta` and `gradient`, which has K's type, and returns the number of moves, at most `most`.
+    Pairs are chosen in single precision, in units set by `goal` and by K's largest entry.
     """
     size, real = len(beta), K.dtype.type
     up, down, diagonal = np.empty_like(gradient), np.empty_like(gradient), np.empty(size, np.float32)
@@ -41,8 +41,8 @@ def optimize(
         up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon)
         largest, floor = max(largest, K[k, k]), min(floor, gradient[k] + down[k])
     for k in range(size):
-        diagonal[k] = K[k, k] / largest
-    per_goal, twice_per_unit = real(1 / goal), real(2 / largest)
+        diagonal[k] = K[k, k] / largest + 1e-12
+    per_goal, twice_per_unit = real(1e-9 / goal), real(2 / largest)
     i, j, step = 0, 0, 0.0
     for move in range(most + 1):
         row_i, row_j, length, level, first = K[i], K[j], real(step), real(floor), np.int32(-1)
@@ -62,7 +62,8 @@ def optimize(
         partner, lowest = np.int32(-1), np.int32(-1)
         for k in range(size):
             violation = np.float32((top - gradient[k] - down[k]) * per_goal)
-            curvature = max(own + diagonal[k] - np.float32(twice_per_unit * row_i[k]), np.float32(1e-7))
+            both = own + diagonal[k]
+            curvature = max(both - np.float32(twice_per_unit * row_i[k]), np.float32(1e-7) * both)
             partner = max(partner, _key(violation * abs(violation) / curvature, k))
             lowest = max(lowest, _key(violation, k))
         floor = gradient[lowest & _INDEX] + down[lowest & _INDEX]
@@ -74,7 +75,7 @@ def optimize(
         j = partner & _INDEX
         highest = 0.0 if epsilon and beta[i] < 0 else upper[i]
         least = 0.0 if epsilon and beta[j] > 0 else lower[j]
-        exact_curvature = max(np.float64(K[i, i]) + K[j, j] - 2.0 * K[i, j], 1e-15 * largest)
+        exact_curvature = max(np.float64(K[i, i]) + K[j, j] - 2.0 * K[i, j], 1e-24 * largest)
         step = min((top - gradient[j] - down[j]) / exact_curvature, highest - beta[i], beta[j] - least)
         beta[i] = highest if step == highest - beta[i] else beta[i] + step
         beta[j] = least if step == beta[j] - least else beta[j] - step

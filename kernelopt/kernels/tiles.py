@@ -104,12 +104,23 @@ class Evaluator:
             rough=None,
         )
 
-    def matrix(self, left: Points, right: Points) -> Array:
-        """All tiles, as one matrix."""
-        out: Array = np.empty((left.shape[0], right.shape[0]), self.dtype)
-        panels = spans(len(out), self.panel_rows(left, right))
-        parallel.run(lambda rows: self.tile(left[rows], right, out[rows]), panels, self.threaded)
-        return out
+    def matrix(self, left: Points, right: Points, out: Array | None = None, symmetric: bool = False) -> Array:
+        """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal are copied."""
+        K = np.empty((left.shape[0], right.shape[0]), self.dtype) if out is None else out
+        height = self.panel_rows(left, right)
+        width = height if symmetric else self.tile_area(left) // height
+
+        def fill(place: tuple[slice, slice]) -> None:
+            rows, columns = place
+            with scratch(*K[place].shape, self.dtype) as values:
+                self.tile(left[rows], right[columns], values)
+                K[place] = values
+                if symmetric and rows != columns:
+                    K[columns, rows] = values.T
+
+        places = [(r, c) for r in spans(len(K), height) for c in spans(r.stop if symmetric else K.shape[1], width)]
+        parallel.run(fill, places, self.threaded)
+        return K
 
     def product(self, left: Points, right: Points, v: Array, entries: Callable[..., Any] | None = None) -> Array:
         """The matrix times v, never holding more than a tile per thread. `entries` is applied to it first."""

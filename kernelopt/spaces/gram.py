@@ -47,7 +47,7 @@ class Gram:
         return self.evaluator.mirror(self.left_of(columns))
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        return self.evaluator.matrix(self.left_of(rows), self.right(columns))
+        return self.evaluator.matrix(self.left_of(rows), self.right(columns), symmetric=rows is columns)
 
     def dot(self, v: Array, rows: Array | None = None) -> Array:
         """K[rows, :]·v, at the cost of v's nonzero entries."""

@@ -1,0 +1,73 @@
+"""Threads, processes, forks and installs."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import kernelopt as ko
+from kernelopt import losses, parallel
+from tests.samples import model_for
+
+
+def answer(number):
+    loss = [losses.Hinge(), losses.Logistic()][number % 2]
+    route = model_for(loss, 2000, 4) if number < 4 else model_for(loss).dual()
+    return route.solve().coef.tobytes()
+
+
+def blas_threads():
+    return [library["num_threads"] for library in threadpool_info()]
+
+
+def test_threads_give_the_same_bits_and_leave_everything_as_it_was():
+    expected = [answer(number) for number in range(8)]
+    before = blas_threads(), sys.stdout
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(answer, range(8))) == expected
+    assert (blas_threads(), sys.stdout) == before
+
+
+def test_the_thread_count_follows_threadpoolctl_and_does_not_change_the_answer():
+    expected = answer(0), answer(1)
+    with threadpool_limits(1):
+        with parallel.numerics() as threads:
+            assert threads == 1
+        assert (answer(0), answer(1)) == expected
+
+
+def test_joblib_workers():
+    assert Parallel(2)(delayed(answer)(number) for number in range(2)) == [answer(0), answer(1)]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_after_a_fork():
+    expected = answer(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(answer, [0]).get(timeout=120) == expected
+
+
+def python(code, **options):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, **options).stdout.strip()
+
+
+def test_an_install_with_nowhere_to_write(tmp_path):
+    # A file where each cache folder would go stops even root.
+    shutil.copytree(Path(ko.__file__).parent, tmp_path / "kernelopt", ignore=shutil.ignore_patterns("__pycache__"))
+    (blocked := tmp_path / "kernelopt" / "engines" / "__pycache__").touch()
+    environment = os.environ | {name: str(blocked) for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")}
+    code = "import kernelopt as ko; print(ko.__file__, ko.svm([[0], [1]], [0, 1]).solve().solver)"
+    assert python(code, cwd=tmp_path, env=environment) == f"{tmp_path / 'kernelopt' / '__init__.py'} working_set"
+
+
+def test_importing_loads_no_heavy_library():
+    code = "import sys, kernelopt; print({'cvxpy', 'numba', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules))"
+    assert python(code) == "set()"

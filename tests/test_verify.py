@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from scipy.linalg import null_space
+
+import kernelopt as ko
+from kernelopt import kernels, losses, verify
+from problems.example import quadratic_features
+from tests.samples import LOSSES, classification, model_for
+
+QUADRATIC = kernels.Polynomial(2)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+def test_the_theory_holds(loss):
+    model = model_for(loss, 12, 5, kernel=QUADRATIC, lam=0.1, sample_weight=np.arange(12) % 3)
+    reports = [verify.representer_theorem(model), verify.strong_duality(model), verify.kkt(model), verify.kernel_trick(model)]
+    for report in reports:
+        assert report.holds
+        assert not report.empty
+        assert str(report).endswith("Holds.")
+    assert reports[0].figures["dimension of the data's span"] == 8
+    assert reports[0].figures["dimension of φ"] == 21
+
+
+def test_the_representer_check_measures_the_part_outside_the_span():
+    model = model_for(losses.Hinge(), 12, 5, kernel=QUADRATIC)
+    solution = model.solve()
+    assert verify.representer_theorem(model.dual()).holds
+    stray = 0.25 * null_space(quadratic_features(model.X))[:, 0]
+    report = verify.representer_theorem(model, model.certify(alpha=solution.alpha, w=solution.w + stray))
+    assert not report.holds
+    assert report.figures["‖w outside the span‖"] == pytest.approx(0.25)
+    assert "FAILS" in str(report)
+
+
+def test_an_empty_check_says_so():
+    for kernel, why in ((kernels.Linear(), "span is everything"), (kernels.Gaussian(), "no finite φ")):
+        report = verify.representer_theorem(model_for(losses.Hinge(), kernel=kernel))
+        assert report.empty
+        assert why in str(report)
+    assert verify.kernel_trick(model_for(losses.Hinge())).empty
+
+
+def test_strong_duality_fails_for_a_point_that_is_not_optimal():
+    model = model_for(losses.Hinge())
+    rough = model.certify(alpha=model.solve().alpha / 2)
+    assert verify.strong_duality(model).holds
+    assert not verify.strong_duality(model, primal=rough).holds
+    assert not verify.strong_duality(model, dual=rough).holds
+
+
+def test_kkt_names_the_condition_that_fails():
+    model = model_for(losses.Hinge())
+    solution = model.solve()
+    assert verify.kkt(model.certify(alpha=solution.alpha / 2)).note == "Too large: complementary slackness."
+    assert "stationarity" in verify.kkt(model.certify(alpha=solution.alpha / 2, coef=solution.coef)).note
+
+
+def test_the_kernel_trick_fails_without_the_root_two():
+    X = classification(width=1)[0]
+    assert verify.kernel_trick(QUADRATIC, X, phi=quadratic_features).holds
+    assert not verify.kernel_trick(QUADRATIC, X, phi=lambda X: X ** [0, 1, 2]).holds
+    with pytest.raises(ko.InputError, match="Give rows"):
+        verify.kernel_trick(QUADRATIC)
