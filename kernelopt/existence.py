@@ -48,7 +48,9 @@ def refuse_infeasible(space: Space) -> None:
         used = objective.rows[np.flatnonzero(coef)].tolist()
         rows = ", ".join(map(str, used[:12])) + ", …" * (len(used) > 12)
         if risk.loss.classifies and objective.intercept:
-            raise _infeasible(objective, coef, f"rows {rows} put one point of feature space in both classes' convex hulls")
+            raise _infeasible(
+                objective, coef, f"rows {rows} put one point of feature space in both classes' convex hulls"
+            )
         raise _infeasible(objective, coef, f"the features of rows {rows} cancel in a combination in which y does not")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from . import inputs, kernels, losses, parallel, routing
 from .arrays import Array, Points, frozen
@@ -59,7 +60,9 @@ class Model:
             kernel = kernel.resolved(points, data.weights[counted], data.columns)
             assumptions = require_valid(kernel, points)
         averaged = lam is not None or not penalty_weight
-        self._objective = Objective(data, kernel, loss, penalty_weight, loss_weight, averaged, bool(intercept), assumptions)
+        self._objective = Objective(
+            data, kernel, loss, penalty_weight, loss_weight, averaged, bool(intercept), assumptions
+        )
 
     @property
     def X(self) -> Points:
@@ -146,7 +149,12 @@ class Model:
             from .forms import solvers
 
             solver = solvers.installed(solver, also=ENGINES)
-            for name, value in {"warm_start": warm_start, "time_limit": time_limit, "max_iter": max_iter, "memory": memory}.items():
+            for name, value in {
+                "warm_start": warm_start,
+                "time_limit": time_limit,
+                "max_iter": max_iter,
+                "memory": memory,
+            }.items():
                 if value is not None:
                     raise InputError(
                         f"{name}= applies to kernelopt's engines, not to {solver}. Leave it out, or pass "
@@ -183,7 +191,10 @@ class Model:
     def __repr__(self) -> str:
         objective = self._objective
         rows = [
-            ("data", f"{len(self.y)} rows" + (f", classes {self.classes.tolist()}" if self.classes is not None else "")),
+            (
+                "data",
+                f"{len(self.y)} rows" + (f", classes {self.classes.tolist()}" if self.classes is not None else ""),
+            ),
             ("kernel", str(self.kernel)),
             ("loss", repr(self.loss)),
             ("lam", f"{self.lam:g}") if objective.averaged else ("C", f"{self.C:g}"),
@@ -203,7 +214,7 @@ def _training_set(X: Any, y: Any, sample_weight: Any, kernel: Kernel, loss: Loss
         raise InputError("X has no rows. Give at least one sample.")
     weights = inputs.weights(sample_weight, count)
     classes, targets = inputs.labels(y, weights > 0) if loss.classifies else (None, inputs.vector("y", y, count))
-    for array in (getattr(points, "values", points), classes):
+    for array in (points.data if sparse.issparse(points) else getattr(points, "values", points), classes):
         if isinstance(array, np.ndarray):
             frozen(array)
     return TrainingSet(points, inputs.column_names(X), frozen(targets), classes, frozen(weights))

@@ -50,7 +50,9 @@ class Risk:
     @cached_property
     def box(self) -> tuple[Array, Array]:
         """The bounds on α."""
-        lower, upper = (self.cost * end if end else np.zeros_like(self.cost) for end in (self.loss.lower, self.loss.upper))
+        lower, upper = (
+            self.cost * end if end else np.zeros_like(self.cost) for end in (self.loss.lower, self.loss.upper)
+        )
         return lower, upper
 
     @property

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -34,6 +34,7 @@ class _Process:
     def set_blas_threads(self, counts: Iterable[int]) -> None:
         for library, count in zip(self.blas, counts, strict=True):
             library.set_num_threads(count)
+        OpenBLASController.clear_controlling_thread()  # or no other thread could change the limit again
 
 
 @functools.cache

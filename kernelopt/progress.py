@@ -21,6 +21,7 @@ class Progress:
         self.bar: Any = None
 
     def update(self, solver: str, relative_gap: float) -> None:
+        text = f"{solver}: gap {relative_gap:.1e} → {self.tol:g}"
         if self.bar is None:
             if time.perf_counter() < self.due:
                 return
@@ -29,14 +30,17 @@ class Progress:
             # A notebook's output is no terminal, but it does redraw a line. Elsewhere tqdm decides.
             in_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "marimo"))
             self.bar = tqdm(
+                desc=text,
                 total=1,
                 bar_format="{desc} {bar} {elapsed}",
                 leave=False,
                 miniters=0,
                 disable=False if self.show or in_notebook else None,
             )
-        self.bar.set_description_str(f"{solver}: gap {relative_gap:.1e} → {self.tol:g}", refresh=False)
-        self.bar.update(np.log(np.clip(np.nan_to_num(relative_gap, nan=1), self.tol, 1)) / np.log(self.tol) - self.bar.n)
+        self.bar.set_description_str(text, refresh=False)
+        self.bar.update(
+            np.log(np.clip(np.nan_to_num(relative_gap, nan=1), self.tol, 1)) / np.log(self.tol) - self.bar.n
+        )
 
     def close(self) -> None:
         if self.bar is not None:

@@ -50,17 +50,27 @@ class Planner:
             return self._direct(lambda: self.features if explicit else self.exact)
 
         in_w = self._direct(lambda: self.features) if explicit else []
-        if phi and phi.series and explicit and not sparse.issparse(objective.X):  # noqa: SIM102
-            if comb(objective.X.shape[1] + len(phi.series) - 1, objective.X.shape[1]) <= shifted.LARGEST:
-                in_w += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, phi.series)))
+        if phi and (series := phi.series) and explicit and not sparse.issparse(objective.X):  # noqa: SIM102
+            if comb(objective.X.shape[1] + len(series) - 1, objective.X.shape[1]) <= shifted.LARGEST:
+                in_w += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)))
         linear = phi is not None and phi.series == LINEAR  # its features are the data, however wide
-        on_gram = self._iterative(lambda: self.features if linear else self.fast)
+        # Nanoseconds, roughly, that an interior-point iteration takes in w, on a factored K and by conjugate gradients.
+        iteration = min(
+            size * width**2 / 100 if explicit else np.inf, size**3 / 150 if self.factorable else 3 * size**2
+        )
+        on_gram = self._iterative(lambda: self.features if linear else self.fast, 15 * (iteration + 1e6))
         if self.factorable:
             careful = self._direct(lambda: self.features if linear else self.exact, on_gram=True)
             if size <= EXTENDED and phi is None:
                 careful += self._direct(lambda: self.extended, on_gram=True)
         else:
-            careful = self._iterative(lambda: self.features if linear else self.exact)
+            careful = []
+            if isinstance(objective.loss, Piecewise):
+                method = _stepping(
+                    interior_point, lambda space, job: IterativeSteps(space.gram, objective.intercept, job, 1e-4, True)
+                )
+                careful += [Route("interior_point", lambda: self.features if linear else self.fast, method)]
+            careful += self._iterative(lambda: self.features if linear else self.exact)
         if width <= NARROW and (linear or size * width**2 <= 2e8) and not sparse.issparse(objective.X):
             return in_w + on_gram + careful
         return on_gram + in_w + careful
@@ -91,14 +101,18 @@ class Planner:
         methods += [interior_point] * isinstance(risk.loss, Piecewise)
         return [Route(method.__name__, space, _stepping(method, _dense if on_gram else _natural)) for method in methods]
 
-    def _iterative(self, space: Callable[[], Space]) -> list[Route]:
+    def _iterative(self, space: Callable[[], Space], patience: float = np.inf) -> list[Route]:
         risk, loss = self.objective.risk, self.objective.loss
         routes = []
         if loss.differentiable and not risk.hard:
-            routes.append(Route("newton", space, _stepping(newton, _dense if len(risk.cost) <= SMALL else _conjugate_gradients)))
+            routes.append(
+                Route("newton", space, _stepping(newton, _dense if len(risk.cost) <= SMALL else _conjugate_gradients))
+            )
         if isinstance(loss, Piecewise):
             sparse_dual = loss.lower == 0 or loss.epsilon > 0
-            routes.insert(0 if sparse_dual else len(routes), Route("working_set", space, partial(working_set, persist=not self.factorable)))
+            routes.insert(
+                0 if sparse_dual else len(routes), Route("working_set", space, partial(working_set, patience=patience))
+            )
         return routes
 
 
@@ -115,7 +129,7 @@ def _dense(space: Space, job: Job) -> Steps:
 
 
 def _conjugate_gradients(space: Space, job: Job) -> Steps:
-    return IterativeSteps(space.gram, space.objective.intercept, job)
+    return IterativeSteps(space.gram, space.objective.intercept, job, 0.03)
 
 
 def _stepping(

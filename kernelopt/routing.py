@@ -19,7 +19,8 @@ from .routes import ENGINES, Planner, Route
 from .solution import Solution, Step, not_certified
 from .spaces import Space
 
-_PATIENCE = 8  # refused certificates in a row, with neither the true nor the estimated gap halved, after which a route has stalled
+# A route has stalled after so many refused certificates in a row, with neither the true nor the estimated gap halved.
+_PATIENCE = 8
 
 
 class _Resume(NamedTuple):

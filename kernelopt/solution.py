@@ -56,7 +56,7 @@ class Solution:
 
     @cached_property
     def coef(self) -> Array:
-        guess = self._objective.risk.sign * self._answer.alpha * self._objective.penalized
+        guess = self._objective.risk.sign * self._answer.alpha
         return self._per_row(self._answer.function.coef(guess))
 
     @cached_property
@@ -152,7 +152,11 @@ class Solution:
         rows = [
             ("objective", f"{self.objective:.10g}"),
             ("relative gap", f"{certificate.relative_gap:.1e} ({verdict} at tol={certificate.tol:g})"),
-            ("intercept", f"{self.intercept:.6g}" + (f" (any in [{low:.6g}, {high:.6g}])" if f"{low:.6g}" != f"{high:.6g}" else "")),
+            (
+                "intercept",
+                f"{self.intercept:.6g}"
+                + (f" (any in [{low:.6g}, {high:.6g}])" if f"{low:.6g}" != f"{high:.6g}" else ""),
+            ),
             ("support vectors", f"{len(self.free)} free and {len(self.bounded)} bounded, of {len(self.alpha)} rows"),
             ("solver", self.solver),
             *(("assuming", assumption) for assumption in certificate.assumptions),
@@ -165,6 +169,7 @@ def not_certified(solution: Solution, tried: list[str], advice: str = "") -> Not
     return NotCertified(
         f"No route ({', '.join(dict.fromkeys(tried))}) could prove an answer within tol={certificate.tol:g}; the best "
         f"reached {certificate.shortfall:.2g} and is this error's .solution. {advice}"
-        "The problem may need more digits than float64 has: standardize the features, regularize more (a smaller C, a larger lam), or raise tol.",
+        "The problem may need more digits than float64 has: standardize the features, regularize more "
+        "(a smaller C, a larger lam), or raise tol.",
         solution,
     )

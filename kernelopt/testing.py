@@ -35,7 +35,9 @@ def check_loss(loss: Loss) -> None:
     r, step = np.random.default_rng(0).uniform(-4, 4, 200), 1e-6
     value, slope = loss.value(r), loss.slope(r)
     _require(value >= 0, "value(r) must be ≥ 0")
-    _require_close(slope, (loss.value(r + step) - loss.value(r - step)) / (2 * step), 1e-5, "slope is not value's derivative")
+    _require_close(
+        slope, (loss.value(r + step) - loss.value(r - step)) / (2 * step), 1e-5, "slope is not value's derivative"
+    )
     bend = (loss.slope(r + step) - loss.slope(r - step)) / (2 * step)
     _require_close(loss.curvature(r), bend, 1e-5, "curvature is not slope's derivative")
     _require(bend >= -1e-6, "the loss is not convex")
@@ -44,7 +46,10 @@ def check_loss(loss: Loss) -> None:
     ends = np.array([0.0, *(end for end in (loss.lower, loss.upper) if np.isfinite(end))])
     with np.errstate(all="ignore"):
         floor = (np.outer(ends, r) - value).max(axis=1)
-        _require(loss.conjugate(ends) >= floor - 1e-9, "conjugate must be right at 0 and at the bounds: try scipy.special.xlogy")
+        _require(
+            loss.conjugate(ends) >= floor - 1e-9,
+            "conjugate must be right at 0 and at the bounds: try scipy.special.xlogy",
+        )
     if isinstance(loss, Smooth):
         import cvxpy as cp
 
@@ -67,9 +72,13 @@ def check_kernel(kernel: Kernel, X: Any = None) -> None:
     validity = examine(K.copy(), np.arange(count), count)
     _require(bool(validity), validity.reason)
     scale = np.abs(K).max()
-    _require_close(kernel(points[1:4], points[::-1]) / scale, K[1:4, ::-1] / scale, 1e-12, "k(a, b) depends on the other rows")
+    _require_close(
+        kernel(points[1:4], points[::-1]) / scale, K[1:4, ::-1] / scale, 1e-12, "k(a, b) depends on the other rows"
+    )
     fast = kernel.evaluator(points, "fast").whole()
-    _require_close(fast.matrix(fast.left(points), fast.right(points)) / scale, K / scale, 1e-9, "the tiles disagree with k(X)")
+    _require_close(
+        fast.matrix(fast.left(points), fast.right(points)) / scale, K / scale, 1e-9, "the tiles disagree with k(X)"
+    )
     _require_close(fast.diagonal(points) / scale, K.diagonal() / scale, 1e-12, "the diagonal disagrees with k(X)")
     if kernel.domain is Domain.VECTORS and kernel.proof():
         _require_close(kernel(sparse.csr_array(points)) / scale, K / scale, 1e-12, "sparse rows give other values")

@@ -5,7 +5,14 @@ from sklearn.datasets import make_circles
 
 # Polishing solves exactly for the active constraints that OSQP's iterations have found.
 ACCURATE_OSQP = {"solver": "OSQP", "eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 1_000_000, "polishing": True}
-ACCURATE_CLARABEL = {"solver": "CLARABEL", "tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}
+# Shorter steps keep Clarabel away from the edge of an exponential cone, where it stops early.
+ACCURATE_CLARABEL = {
+    "solver": "CLARABEL",
+    "tol_gap_abs": 1e-13,
+    "tol_gap_rel": 1e-13,
+    "tol_feas": 1e-13,
+    "max_step_fraction": 0.8,
+}
 
 
 def circles():

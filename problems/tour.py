@@ -13,7 +13,9 @@ import kernelopt as ko
 def breast_cancer():
     """The ten mean measurements of each tumor, standardized, with 400 rows to train on."""
     data = load_breast_cancer()
-    X, X_new, y, y_new = train_test_split(data.data[:, :10], data.target_names[data.target], train_size=400, random_state=0)
+    X, X_new, y, y_new = train_test_split(
+        data.data[:, :10], data.target_names[data.target], train_size=400, random_state=0
+    )
     scaler = StandardScaler().fit(X)
     return scaler.transform(X), y, scaler.transform(X_new), y_new
 
@@ -41,7 +43,10 @@ def main():
         for title, form in (("primal", model.primal()), ("representer", model.representer()), ("dual", model.dual())):
             print(f"── {name} loss, {title} ──\n{form}\n")
 
-    print(f"{'loss':9}{'route':13}{'solver':21}{'objective':>13}{'gap':>9}{'new scores Δ':>13}{'accuracy':>10}{'seconds':>9}")
+    print(
+        f"{'loss':9}{'route':13}{'solver':21}{'objective':>13}{'gap':>9}"
+        f"{'new scores Δ':>13}{'accuracy':>10}{'seconds':>9}"
+    )
     for name, model in models.items():
         for line in compare(name, model, X_new, y_new):
             print(line, flush=True)

@@ -27,7 +27,9 @@ SETTINGS = {
 def by_hand(X, y, cost, intercept, logistic):
     """(optimum, w, b) from each hand-written program."""
     Phi, K = quadratic_features(X), quadratic_kernel(X, X)
-    primal, dual = (kernel_logistic.solve_primal, kernel_logistic.solve_dual) if logistic else (svm_primal.solve, svm_dual.solve)
+    primal, dual = (
+        (kernel_logistic.solve_primal, kernel_logistic.solve_dual) if logistic else (svm_primal.solve, svm_dual.solve)
+    )
     yield primal(Phi, y, cost, intercept)[:3]
     optimum, alpha, b = dual(K, y, cost, intercept)
     yield optimum, (alpha * y) @ Phi, b
@@ -79,7 +81,9 @@ def test_all_routes_agree_for_any_loss_and_kernel(loss, kernel, intercept):
     first, *others = [route.solve(tol=1e-8) for route in routes(model)]
     for other in others:
         assert other.objective == pytest.approx(first.objective, rel=2e-8)
-        difference = other.decision_function(unseen) - other.intercept - first.decision_function(unseen) + first.intercept
+        difference = (
+            other.decision_function(unseen) - other.intercept - first.decision_function(unseen) + first.intercept
+        )
         assert (abs(difference) <= first.error_bound(unseen) + other.error_bound(unseen)).all()
         assert other.intercept == pytest.approx(first.intercept, abs=1e-3)
 
@@ -110,7 +114,9 @@ def test_two_points_under_a_gaussian_have_a_closed_form():
 def test_ridge_equals_its_closed_form_and_scikit_learn(rows):
     (X, y), unseen, kernel = regression(rows), regression(20, seed=5)[0], kernels.Gaussian(gamma=0.3)
     plain = ko.kernel_ridge(X, y, kernel=kernel, C=5, intercept=False).solve(tol=1e-13)
-    assert_allclose(plain.predict(unseen), KernelRidge(alpha=0.2, kernel="rbf", gamma=0.3).fit(X, y).predict(unseen), atol=1e-6)
+    assert_allclose(
+        plain.predict(unseen), KernelRidge(alpha=0.2, kernel="rbf", gamma=0.3).fit(X, y).predict(unseen), atol=1e-6
+    )
     bordered = np.block([[kernel(X) + np.eye(rows) / 5, np.ones((rows, 1))], [np.ones(rows), 0]])
     *coef, b = np.linalg.solve(bordered, np.append(y, 0))
     solution = ko.kernel_ridge(X, y, kernel=kernel, C=5).solve(tol=1e-13)
@@ -180,7 +186,11 @@ def test_no_penalty_agrees_across_routes(loss, intercept):
 @pytest.mark.parametrize("loss", [loss for loss in LOSSES if isinstance(loss, losses.Piecewise)], ids=repr)
 def test_zero_loss_is_reached_where_it_can_be(loss, kernel):
     unpenalized, hard = (model_for(loss, 12, kernel=kernel, **options) for options in ({"lam": 0}, {"C": np.inf}))
-    for route in [unpenalized, unpenalized.representer(), *([unpenalized.primal()] if kernel.dimension(hard.X) else [])]:
+    for route in [
+        unpenalized,
+        unpenalized.representer(),
+        *([unpenalized.primal()] if kernel.dimension(hard.X) else []),
+    ]:
         assert route.solve().slack.max() < 1e-9
     soft = model_for(loss, 12, kernel=kernel, C=1e7).solve(tol=1e-5)
     for route in routes(hard):

@@ -20,7 +20,10 @@ def test_a_perturbed_answer_fails_its_certificate(loss, kernel, random):
     good = model.solve(tol=1e-9)
     assert model.certify(alpha=good.alpha, coef=good.coef).certificate.certified
     jolt = 1 + 0.05 * random.normal(size=40)
-    for bad in (model.certify(alpha=good.alpha * jolt, coef=good.coef), model.certify(alpha=good.alpha, coef=good.coef * jolt)):
+    for bad in (
+        model.certify(alpha=good.alpha * jolt, coef=good.coef),
+        model.certify(alpha=good.alpha, coef=good.coef * jolt),
+    ):
         assert not bad.certificate.certified
         assert bad.certificate.dual <= good.objective <= bad.certificate.primal * (1 + 1e-9)
         assert not verify.kkt(bad).holds
@@ -32,7 +35,9 @@ def test_the_bounds_of_any_candidate_are_true_in_exact_arithmetic(loss, intercep
     kernel = [QUADRATIC, kernels.Gaussian(gamma=0.4)][seed % 2]
     model = model_for(loss, 8, 2, seed, kernel=kernel, C=2, intercept=intercept)
     optimum = model.solve(tol=1e-9)
-    guess = model.certify(alpha=optimum.alpha + size * random.normal(size=8), coef=optimum.coef + size * random.normal(size=8))
+    guess = model.certify(
+        alpha=optimum.alpha + size * random.normal(size=8), coef=optimum.coef + size * random.normal(size=8)
+    )
     primal, dual = exact.bounds(model, guess, enough=np.inf)
     assert guess.certificate.primal == pytest.approx(primal, rel=1e-11)
     assert max(guess.certificate.dual, 0) == pytest.approx(dual, abs=1e-11 * primal)
@@ -49,14 +54,14 @@ def test_certified_answers_to_nasty_problems_are_right_in_exact_arithmetic(seed)
         pytest.skip("an honest refusal; benchmarks.stress counts these")
     primal, dual = exact.bounds(model, solution)
     assert primal - dual <= 1e-6 * primal
-    assert solution.objective == pytest.approx(primal, rel=1e-6, abs=0)
+    assert solution.objective == pytest.approx(dual, rel=1e-6, abs=0)
 
 
 def test_the_shares_locate_the_gap():
     model = model_for(losses.Hinge(), lam=0.01)
     good = model.solve(tol=1e-10)
     rough = model.certify(alpha=0.9 * good.alpha).certificate
-    assert rough.shares.sum() == pytest.approx(rough.gap, rel=1e-9)
+    assert rough.shares.sum() + rough.stationarity**2 * rough.primal == pytest.approx(rough.gap, rel=1e-9)
     assert (rough.shares >= 0).all()
     assert rough.gap == pytest.approx(rough.primal - rough.dual)
 
@@ -91,7 +96,9 @@ def test_screened_scores_give_the_same_certificate_as_plain_ones():
     assert_allclose(solution.slack, slack, atol=1e-9)
     assert solution.objective == pytest.approx(solution.coef @ scores / 2 + 5 * slack.sum(), rel=1e-11)
     signed = (solution.alpha * y)[solution.support]
-    assert solution.certificate.dual == pytest.approx(solution.alpha.sum() - signed @ K[solution.support] @ signed / 2, rel=1e-8)
+    assert solution.certificate.dual == pytest.approx(
+        solution.alpha.sum() - signed @ K[solution.support] @ signed / 2, rel=1e-8
+    )
 
 
 def test_what_is_not_proved_exactly_is_said():

@@ -56,7 +56,9 @@ def test_after_a_fork():
 
 
 def python(code, **options):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, **options).stdout.strip()
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, **options
+    ).stdout.strip()
 
 
 def test_an_install_with_nowhere_to_write(tmp_path):

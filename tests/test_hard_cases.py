@@ -15,7 +15,12 @@ from tests.samples import classification, regression, routes
 FOLDER = Path(__file__).parent / "cases"
 CASES = json.loads((FOLDER / "cases.json").read_text())
 PRESETS = {"svm": ko.svm, "logistic": ko.kernel_logistic, "ridge": ko.kernel_ridge}
-KERNELS = {"linear": kernels.Linear, "rbf": kernels.Gaussian, "polynomial": kernels.Polynomial, "sigmoid": kernels.Sigmoid}
+KERNELS = {
+    "linear": kernels.Linear,
+    "rbf": kernels.Gaussian,
+    "polynomial": kernels.Polynomial,
+    "sigmoid": kernels.Sigmoid,
+}
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 
 
@@ -57,7 +62,9 @@ def test_a_form_is_right_or_raises(case, form):
     try:
         solution = getattr(state(case), form)().solve(tol=expect.get("rel_tol", 1e-6))
     except ko.InputError as error:
-        assert any(words in str(error) for words in (expect.get("mentions", "no finite feature"), "no finite feature", "lam=0"))
+        assert any(
+            words in str(error) for words in (expect.get("mentions", "no finite feature"), "no finite feature", "lam=0")
+        )
     except ko.NotCertified as error:
         assert error.solution.certificate.dual <= expect["objective"] <= error.solution.objective * (1 + 1e-3)
     else:
@@ -105,7 +112,11 @@ def test_no_minimizer_is_found_even_when_only_some_rows_separate():
 
 def test_a_constant_target_needs_no_function():
     X = regression()[0]
-    for model in (ko.kernel_ridge(X, np.full(40, 1e9)), ko.svr(X, 7 + 0.01 * X[:, 0]), ko.svr(X, np.full(40, 7), C=np.inf)):
+    for model in (
+        ko.kernel_ridge(X, np.full(40, 1e9)),
+        ko.svr(X, 7 + 0.01 * X[:, 0]),
+        ko.svr(X, np.full(40, 7), C=np.inf),
+    ):
         for route in routes(model):
             solution = route.solve()
             assert solution.objective == 0

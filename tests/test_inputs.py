@@ -134,7 +134,16 @@ def test_bad_input_is_named_with_its_remedy(features, labels, options, message):
 
 @pytest.mark.parametrize(
     "options",
-    [{"tol": 0}, {"tol": 2}, {"max_iter": 0}, {"time_limit": -1}, {"memory": "lots"}, {"memory": 100}, {"warm_start": 1}, {"solver": "newton"}],
+    [
+        {"tol": 0},
+        {"tol": 2},
+        {"max_iter": 0},
+        {"time_limit": -1},
+        {"memory": "lots"},
+        {"memory": 100},
+        {"warm_start": 1},
+        {"solver": "newton"},
+    ],
     ids=str,
 )
 def test_bad_solve_options_are_named(options):
@@ -161,7 +170,14 @@ def test_bad_input_at_prediction():
 @pytest.mark.parametrize("index_type", [np.int32, np.int64])
 @pytest.mark.parametrize(
     "kernel",
-    [kernels.Linear(), kernels.Polynomial(2), kernels.Gaussian(), kernels.Laplacian(0.3), kernels.Matern(0.5), kernels.Gaussian(gamma=0.1).on(slice(9)) + kernels.Linear().normalized()],
+    [
+        kernels.Linear(),
+        kernels.Polynomial(2),
+        kernels.Gaussian(),
+        kernels.Laplacian(0.3),
+        kernels.Matern(0.5),
+        kernels.Gaussian(gamma=0.1).on(slice(9)) + kernels.Linear().normalized(),
+    ],
     ids=repr,
 )
 @pytest.mark.parametrize("loss", [losses.Hinge(), losses.Logistic()], ids=repr)

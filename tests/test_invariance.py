@@ -11,7 +11,9 @@ from kernelopt import kernels
 from tests.samples import LOSSES, classification, regression
 
 seeds, any_loss = st.integers(0, 10_000), st.sampled_from(LOSSES)
-shift_free = st.sampled_from([kernels.Linear(), kernels.Gaussian(gamma=0.5), kernels.Laplacian(0.5), kernels.Matern(2.5)])
+shift_free = st.sampled_from(
+    [kernels.Linear(), kernels.Gaussian(gamma=0.5), kernels.Laplacian(0.5), kernels.Matern(2.5)]
+)
 any_kernel = st.one_of(shift_free, st.sampled_from([kernels.Gaussian(), kernels.Polynomial(2)]))
 costs = st.sampled_from([0.01, 1, 100])
 

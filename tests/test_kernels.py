@@ -106,7 +106,9 @@ FINITE = [LINEAR, kernels.Polynomial(2, 0.5), kernels.Constant(2), kernels.Bilin
 
 
 @settings(max_examples=150)
-@given(expressions([*FINITE, GAUSSIAN, kernels.Gaussian(sigma=1e3), kernels.Laplacian(), kernels.Matern()], infinite=True))
+@given(
+    expressions([*FINITE, GAUSSIAN, kernels.Gaussian(sigma=1e3), kernels.Laplacian(), kernels.Matern()], infinite=True)
+)
 def test_random_expressions_are_positive_semidefinite(kernel):
     values = np.linalg.eigvalsh(kernel(X))
     assert values[0] >= -1e-12 * values[-1]
@@ -238,11 +240,15 @@ def test_samples_need_not_be_vectors(kind):
     def indicators(texts):
         return [[letter in text for letter in letters] for text in texts]
 
-    expected = ko.svm(indicators(words), y, kernel=LINEAR.normalized()).solve(tol=1e-10).decision_function(indicators(unseen))
+    expected = (
+        ko.svm(indicators(words), y, kernel=LINEAR.normalized()).solve(tol=1e-10).decision_function(indicators(unseen))
+    )
     for kernel in (kernels.Custom(lambda s, t: len(set(s) & set(t))), kernels.Explicit(indicators)):
         model = ko.svm([kind(word) for word in words], y, kernel=kernel.normalized())
         for route in (model, model.dual()):
-            assert_allclose(route.solve(tol=1e-10).decision_function([kind(word) for word in unseen]), expected, atol=1e-5)
+            assert_allclose(
+                route.solve(tol=1e-10).decision_function([kind(word) for word in unseen]), expected, atol=1e-5
+            )
 
 
 def test_text_and_numbers_in_one_frame():

@@ -18,7 +18,9 @@ from tests.samples import classification, model_for
 MODELS = {
     "working_set": lambda **options: model_for(losses.Hinge(), 4000, 5, **{"C": 10} | options),
     "newton": lambda **options: model_for(Logistic(), 1500, 5, **{"C": 100} | options),
-    "interior_point": lambda **options: model_for(losses.Hinge(), 500, 5, kernel=kernels.Polynomial(2), **{"C": 10} | options),
+    "interior_point": lambda **options: model_for(
+        losses.Hinge(), 500, 5, kernel=kernels.Polynomial(2), **{"C": 10} | options
+    ),
 }
 each_engine = pytest.mark.parametrize("engine", MODELS)
 

@@ -70,7 +70,9 @@ def test_check_loss_rejects_faulty_losses(fault, message):
         check_loss(type("Faulty", (Exponential,), fault)())
 
 
-@pytest.mark.parametrize("make", [lambda: losses.Huber(0), lambda: losses.Pinball(1), lambda: losses.EpsilonInsensitive(-1)])
+@pytest.mark.parametrize(
+    "make", [lambda: losses.Huber(0), lambda: losses.Pinball(1), lambda: losses.EpsilonInsensitive(-1)]
+)
 def test_bad_parameters_are_refused(make):
     with pytest.raises(ko.InputError):
         make()

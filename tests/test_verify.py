@@ -13,7 +13,12 @@ QUADRATIC = kernels.Polynomial(2)
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 def test_the_theory_holds(loss):
     model = model_for(loss, 12, 5, kernel=QUADRATIC, lam=0.1, sample_weight=np.arange(12) % 3)
-    reports = [verify.representer_theorem(model), verify.strong_duality(model), verify.kkt(model), verify.kernel_trick(model)]
+    reports = [
+        verify.representer_theorem(model),
+        verify.strong_duality(model),
+        verify.kkt(model),
+        verify.kernel_trick(model),
+    ]
     for report in reports:
         assert report.holds
         assert not report.empty

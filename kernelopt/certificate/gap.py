@@ -27,7 +27,7 @@ _ZERO = "the objective is zero to within rounding, which counts as a gap of zero
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A judged candidate, in C units and on the rows of positive weight. 
+    """A judged candidate, in C units and on the rows of positive weight.
 
     `scores` lack the intercept, and may be rough for rows of zero loss and zero α.
     """
@@ -57,7 +57,9 @@ class _Point(NamedTuple):
     gap: float
 
 
-def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, distance: float, eps: float = EPS) -> _Point:
+def _point(
+    risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, distance: float, eps: float = EPS
+) -> _Point:
     """The better of the candidate and its rescaling that clears the margins which it misses by a hair.
 
     Such a miss costs C times its size, which swamps the objective when C is huge and is infinite when hard.
@@ -65,10 +67,17 @@ def _point(risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, d
     conjugates = risk.conjugates(alpha)
 
     def scaled(scale: float, noise: Array) -> _Point:
-        r, apart = risk.residuals(scale * scores), distance + abs(scale - 1) * norm
+        r, apart = risk.residuals(scale * scores), distance
+        if stretch := scale - 1:  # expand ‖(w − Σ αᵢyᵢφ(xᵢ)) + stretch·w‖²
+            along = stretch * (norm**2 - (risk.sign * alpha) @ scores) + 2 * abs(stretch) * np.abs(alpha * noise).sum()
+            apart = np.sqrt(abs(distance**2 + (stretch * norm) ** 2 + 2 * min(along, abs(stretch) * distance * norm)))
         shares = risk.shares(r, alpha, conjugates)
-        worst = np.maximum(*(risk.shares(r + off, alpha, conjugates) for off in (noise, -noise))) if noise.any() else shares
-        return _Point(scale, r, noise, (scale * norm) ** 2 / 2 + risk.total(r), apart, shares, worst.sum() + apart**2 / 2)
+        worst = (
+            np.maximum(*(risk.shares(r + off, alpha, conjugates) for off in (noise, -noise))) if noise.any() else shares
+        )
+        return _Point(
+            scale, r, noise, (scale * norm) ** 2 / 2 + risk.total(r), apart, shares, worst.sum() + apart**2 / 2
+        )
 
     plain = scaled(1.0, noise)
     if not risk.has_margins:
@@ -149,7 +158,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
             point = _point(risk, scores + b, noise, 0.0, alpha, 0.0)
         assumptions += (_UNPENALIZED,) * bool(alpha.any())
 
-    excess = abs(risk.sign @ alpha) * objective.intercept
+    excess = abs(float(risk.sign @ alpha)) * objective.intercept
     # The objective's own value is a sum over rows of errors that are themselves sums, all of random sign.
     value_noise = 2 * np.linalg.norm(alpha * point.noise) / np.sqrt(np.count_nonzero(v) or 1) + 8 * EPS * point.primal
     gap = point.gap + excess * (abs(b) + risk.scale) + value_noise
@@ -206,5 +215,9 @@ def _is_rounded_zero(risk: Risk, point: _Point, tol: float) -> bool:
     if not isinstance(risk.loss, Piecewise) or risk.hard:
         return False
     blur = 16 * (point.noise + EPS * risk.scale)
-    allowance = max(risk.total(end + np.sign(side) * blur) for end, side in zip(risk.loss.free_zone, (-1, 1), strict=True) if np.isfinite(end))
+    allowance = max(
+        risk.total(end + np.sign(side) * blur)
+        for end, side in zip(risk.loss.free_zone, (-1, 1), strict=True)
+        if np.isfinite(end)
+    )
     return point.primal <= allowance and blur.max() <= tol * risk.scale

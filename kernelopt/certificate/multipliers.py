@@ -76,7 +76,9 @@ def realigned(space: FeatureSpace, v: Array, alpha: Array, primal: float) -> tup
     move = inverse @ (mismatch(coef) @ inverse)
     coef[used] += weight[used] * (rows @ move)
     left_over = primal * np.append(move[:width], [0.0] * ones)  # cheaper to leave in w − Σ αᵢyᵢφ(xᵢ)
-    uncertain = np.abs(mismatch(coef) - left_over) + np.append(space.lift_noise(coef), [EPS * np.abs(coef).sum()] * ones)
+    uncertain = np.abs(mismatch(coef) - left_over) + np.append(
+        space.lift_noise(coef), [EPS * np.abs(coef).sum()] * ones
+    )
     reach = 2 * uncertain @ np.linalg.norm(inverse, axis=1)
     if not reach + np.abs(rows @ move).max(initial=0) < 1:
         return alpha, weight, np.inf

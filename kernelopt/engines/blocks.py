@@ -1,6 +1,6 @@
 """Solving for one block of multipliers while the others are held fixed."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,11 +9,20 @@ from ..arrays import Array, spans
 from ..spaces import Gram
 from .dual import Dual
 from .face import Box, newton_step
-from .interior_point import interior_point
 from .protocol import Job
-from .steps import DenseSteps
 
 _ROUNDS = 10  # of pairwise moves and a Newton step, before a block counts as stalled
+
+
+@dataclass
+class Effort:
+    """The work left before another method would be the better bet, counted in nominal nanoseconds."""
+
+    left: float
+
+    @property
+    def exhausted(self) -> bool:
+        return self.left < 0
 
 
 class PairwiseBlocks:
@@ -22,10 +31,10 @@ class PairwiseBlocks:
     Slot 0 is a phantom row of zeros. Without an intercept it has no bounds, so pairing with it frees Σβ.
     """
 
-    def __init__(self, gram: Gram, stiffness: Array, memory: float) -> None:
+    def __init__(self, gram: Gram, stiffness: Array, memory: float, effort: Effort) -> None:
         from .pairwise import LARGEST_BLOCK
 
-        self.gram, self.stiffness = gram, stiffness
+        self.gram, self.stiffness, self.effort = gram, stiffness, effort
         self.largest = min(LARGEST_BLOCK, int(np.sqrt(0.45 * memory / np.dtype(gram.evaluator.dtype).itemsize))) - 1
         self.K: Array = np.zeros((1, 1), gram.evaluator.dtype)
         self.residents = np.arange(0)  # the row in each slot from 1
@@ -79,32 +88,13 @@ class PairwiseBlocks:
             # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
             free = np.count_nonzero(box.free)
             moves = int(max(3 * size, min(6e8, 1e6 + free**2 * (12 + free / 120)) / size))
-            solved = optimize(self.K, gradient, *box, goal, moves) < moves
-            if solved or job.overdue:
+            made = optimize(self.K, gradient, *box, goal, moves)
+            solved = made < moves
+            self.effort.left -= made * size * (0.5 if solved else 1)
+            if solved or job.overdue or self.effort.exhausted:
                 break
             newton_step(self.K[:size, :size], gradient, box)
         change = np.zeros(size, self.K.dtype)
         change[slots] = beta[slots] - dual.beta[rows]
         pushed = np.concatenate(parallel.run(lambda part: self.K[part, :size] @ change, spans(size, 2**20 // size + 1)))
         return beta[slots], pushed[slots] - self.stiffness[rows] * change[slots], solved
-
-
-class InteriorBlocks:
-    """Blocks solved by the interior-point method, which takes longer but does not stall."""
-
-    def __init__(self, gram: Gram, memory: float) -> None:
-        self.gram, self.largest = gram, min(4000, int(np.sqrt(memory / 32)))
-
-    def solve(self, dual: Dual, chosen: Array, goal: float, job: Job) -> tuple[Array, Array, bool]:
-        rows = dual.rows[chosen]
-        K, beta, risk = self.gram.block(rows, rows), dual.beta[rows], dual.risk.take(rows)
-        # The other rows' part of each score moves into its target.
-        risk = replace(risk, target=risk.residuals(dual.scores[chosen] + dual.b - K @ beta))
-        tries = 0
-        for iterate in interior_point(risk, DenseSteps(K, dual.intercept, beta.sum()), Job(1e-11, job.memory)):
-            new, tries = risk.sign * np.clip(iterate.alpha, *risk.box), tries + iterate.ready
-            if iterate.ready and (not dual.intercept or abs(new.sum() - beta.sum()) <= 1e-12 * np.abs(new).sum()):
-                return new, K @ (new - beta), True
-            if tries > 6 or job.overdue:
-                break
-        return beta, np.zeros(len(rows)), False

@@ -53,7 +53,9 @@ class Dual:
         self.violation = top - bottom
         off = self._within(0)  # the other rows have no share in the gap
         risk = self.risk.take(rows[off])
-        self.gap = estimate(risk, self.scores[off] + self.b, self.squared_norm, risk.sign * beta[off])[1] if len(off) else 0
+        self.gap = (
+            estimate(risk, self.scores[off] + self.b, self.squared_norm, risk.sign * beta[off])[1] if len(off) else 0
+        )
         self.value = self.reward - self.squared_norm / 2
         self.relative_gap = self.gap / (self.value + self.gap) if self.value > 0 and self.gap < np.inf else 1.0
 
@@ -91,7 +93,9 @@ class Dual:
         scores, evaluator = self.scores.copy(), self.gram.evaluator
         if len(moved) and len(chosen) < len(scores):
             right = evaluator.mirror(self.gram.left_of(np.sort(rows[moved])))
-            others: Array | slice = np.delete(np.arange(len(scores)), chosen) if 3 * len(chosen) > len(scores) else slice(None)
+            others: Array | slice = (
+                np.delete(np.arange(len(scores)), chosen) if 3 * len(chosen) > len(scores) else slice(None)
+            )
             scores[others] += evaluator.product(self.left[others], right, change[moved])
         scores[chosen] = self.scores[chosen] + pushed
         self.reward -= self._reward(rows[moved])
@@ -100,5 +104,7 @@ class Dual:
         self.squared_norm += change @ (self.scores[chosen] + scores[chosen])
         noise = self.gram.noise[rows]
         self.scores = scores
-        self.rounding = np.hypot(self.rounding, self.gram.eps * np.linalg.norm(change * noise) * np.exp(np.log(noise + 1e-300).mean()))
+        self.rounding = np.hypot(
+            self.rounding, self.gram.eps * np.linalg.norm(change * noise) * np.exp(np.log(noise + 1e-300).mean())
+        )
         self._survey()

@@ -37,19 +37,26 @@ class _Barrier:
         ends = [(k, side, end) for k, ends in enumerate(self.ranges) for side, end in zip((1, -1), ends, strict=True)]
         ends = [(k, side, end) for k, side, end in ends if np.isfinite(end[0])]
         # Row j says how the distance to bound j changes with each piece.
-        self.incidence = np.array([side * np.eye(len(self.ranges))[k] for k, side, _ in ends]).reshape(-1, len(self.ranges))
+        self.incidence = np.array([side * np.eye(len(self.ranges))[k] for k, side, _ in ends]).reshape(
+            -1, len(self.ranges)
+        )
         self.offsets = np.array([side * end for _, side, end in ends]).reshape(-1, len(zero))
 
-    def start(self, risk: Risk, steps: Steps) -> _State:
-        """Multipliers larger than the answer is likely to be, since the method shrinks them far faster than it grows them."""
+    def start(self, risk: Risk, steps: Steps, primal: float = 0.0) -> _State:
+        """Multipliers larger than the likely answer, since the method shrinks them far faster than it grows them."""
         natural = np.minimum(risk.scale / risk.stiffness, np.maximum(-risk.box[0], risk.box[1]) / 2)
         typical = steps.diagonal.mean() or 1.0
         if isinstance(steps, FeatureSteps) and steps.width:
             typical = np.min(np.mean(steps.features**2, axis=0), initial=typical, where=steps.features.any(axis=0))
-        size = np.minimum(natural, 1e6 * risk.scale / typical) if steps.expands or risk.hard else natural
+        size = (
+            np.minimum(natural, max(primal / risk.scale, 1e6 * risk.scale / typical))
+            if steps.expands or risk.hard
+            else natural
+        )
         x = np.array([(np.maximum(low, -2 * size) + np.minimum(high, 2 * size)) / 2 for low, high in self.ranges])
         slack = self.incidence @ x - self.offsets
-        return _State(np.zeros(steps.width), 0.0, x, slack, risk.scale * np.minimum(size / slack, 1))
+        reach = max(risk.scale, np.sqrt(2 * primal * steps.diagonal.max()))  # of a score
+        return _State(np.zeros(steps.width), 0.0, x, slack, reach * np.minimum(size / slack, 1))
 
 
 def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
@@ -63,6 +70,11 @@ def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         if not np.isfinite(norm + alpha.sum()):
             return
         primal, gap = estimate(risk, scores + state.b, norm, alpha)
+        if risk.hard and length < 0.01 and np.abs(alpha).sum() * risk.scale < primal < np.inf:
+            # At the optimum Σ αᵢ·targetᵢ is twice the objective, so the start was too small.
+            state = barrier.start(risk, steps, 10 * primal)
+            scores = steps.scores(state.v)
+            continue
         barrier_gap = float(np.sum(state.slack * state.price))
         initial = initial or barrier_gap
         size = abs(norm) / 2 + np.abs(alpha * r).sum() + (0 if steps.penalized else job.tol * initial)
@@ -70,7 +82,9 @@ def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         if ready:
             for v, exact in finish(risk, steps, state.v, state.b, alpha):
                 yield Iterate(v, exact, primal, gap, True, state)
-        yield Iterate(state.v, alpha, primal, max(gap, barrier_gap), ready, state)
+        # An interior point makes every row a support vector, so it is offered only when no exact finish has served.
+        last_resort = barrier_gap <= 1e-5 * job.tol * size or primal == 0 or length < 1e-6
+        yield Iterate(state.v, alpha, primal, max(gap, barrier_gap), last_resort, state)
 
 
 def _advance(risk: Risk, steps: Steps, barrier: _Barrier, state: _State, scores: Array) -> tuple[_State, float]:
@@ -112,7 +126,7 @@ def _softest(risk: Risk, steps: Steps, beta: Array) -> Array | float:
 
 
 def finish(risk: Risk, steps: Steps, v: Array, b: float, alpha: Array) -> Iterator[tuple[Array, Array]]:
-    """The exact optimum, if the residuals tell which multipliers are at zero or at a bound: a Newton solve for the rest."""
+    """The exact optimum, if the residuals tell which multipliers are at zero or at a bound: solve for the rest."""
     lower, upper = risk.box
     scores = steps.scores(v)
     goal = snapped(risk, alpha, risk.residuals(scores + b))

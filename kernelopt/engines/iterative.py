@@ -10,7 +10,7 @@ from .protocol import Job
 from .steps import Solve, Step, Steps
 
 _PIVOTS_AT_ONCE = 96
-_SLOW = 25  # conjugate-gradient iterations after which the preconditioner's rank doubles
+_MOST_ITERATIONS = 100
 
 
 class LowRank:
@@ -54,13 +54,15 @@ class LowRank:
 
 
 class IterativeSteps(Steps):
-    def __init__(self, gram: Gram, intercept: bool, job: Job) -> None:
+    def __init__(self, gram: Gram, intercept: bool, job: Job, accuracy: float, may_approximate: bool = False) -> None:
+        self.may_approximate = may_approximate  # a step's scores, which the method then has to recompute
         self.intercept, self.job, self.width, self.diagonal = intercept, job, gram.size, gram.diagonal
         # Growing the factor briefly holds it twice.
         self.largest_rank = int(min(gram.size, job.memory / 4 / (8 * gram.size), 4000))
         self.rank = min(int(4 * np.sqrt(gram.size)), self.largest_rank)
         self.triangle, self.low_rank = Triangle(gram, 0.45 * job.memory), LowRank(gram)
-        self.accuracy = 0.03  # by how much a step is to shrink its residual
+        self.softest = 8 * EPS * np.sqrt(gram.size) * gram.noise**2 + 1e-300
+        self.accuracy = accuracy  # by how much a step is to shrink its residual
 
     def scores(self, v: Array) -> Array:
         return self.triangle.dot(v) if v.any() else np.zeros_like(v)
@@ -72,6 +74,7 @@ class IterativeSteps(Steps):
         # The preconditioner is D + √h·FᵀF·√h, with the diagonal D ≥ 1 making up what F leaves out.
         D = 1 + h * self.low_rank.left_over
         weight = root / np.sqrt(D)
+        suffices = self.may_approximate and len(F) < self.rank  # the factor stopped growing with room to spare
 
         def square(lane: int) -> Array:
             blocks = (F[:, rows] * weight[rows] for rows in list(spans(len(h), 512))[lane::4])
@@ -86,21 +89,24 @@ class IterativeSteps(Steps):
         across = precondition(root) if self.intercept else np.zeros_like(h)
         across /= root @ across or 1
 
+        def product(v: Array) -> Array:
+            return (F @ v) @ F if suffices else self.scores(v)
+
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
             delta = beta - v + e
             x = -(beta.sum() + e.sum()) * across
-            scores = self.scores(delta + root * x)
+            scores = product(delta + root * x)
             r, b = root * (u - scores) - x, 0.0
             goal = self.accuracy**2 * (h @ u**2 + np.abs(e) @ (np.abs(e) * self.diagonal))
             direction, previous = np.zeros_like(h), np.inf
-            for iteration in range(4 * _SLOW):
+            for iteration in range(_MOST_ITERATIONS):
                 b += (shift := across @ r)
                 r -= shift * root
                 if (iteration and r @ r <= goal) or self.job.overdue:
                     break
                 z = precondition(r)
                 direction = z + ((fit := r @ z) / previous) * direction
-                image = self.scores(root * direction)
+                image = product(root * direction)
                 curvature = direction @ (pushed := direction + root * image)
                 if not (curvature > 0 and fit > 0):
                     break
@@ -108,7 +114,7 @@ class IterativeSteps(Steps):
                 scores += length * image
                 r -= length * pushed
                 previous = fit
-            if iteration > _SLOW:
+            if 7 * (iteration - 2) * len(h) > len(F) ** 2:  # those passes cost more than twice the rank would
                 self.rank = min(2 * self.rank, self.largest_rank)
             return Step(delta + root * x, b, e + root * x, scores)
 

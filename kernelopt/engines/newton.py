@@ -45,7 +45,7 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
 def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float, Array]:
     """The guess or zero, whichever has the lower objective, with its best intercept and its scores."""
     starts = []
-    for v in [np.zeros(steps.width)] + [guess] * (guess is not None):
+    for v in [np.zeros(steps.width), *([] if guess is None else [guess])]:
         scores = steps.scores(v)
         b = sum(best_intercepts(risk, scores)) / 2 if steps.intercept else 0.0
         starts.append((steps.inner(v, v, scores) / 2 + risk.total(risk.residuals(scores + b)), v, b, scores))

@@ -13,7 +13,7 @@ _INDEX = LARGEST_BLOCK - 1
 
 @numba.njit(inline="always")
 def _key(value: float, index: int) -> np.int32:
-    """An integer that sorts like a `value` ≥ 0 and carries `index`: a maximum of these vectorizes, an argmax does not."""
+    """An integer that sorts like a `value` ≥ 0 and carries `index`: a maximum vectorizes, an argmax does not."""
     return np.int32((np.float32(value).view(np.int32) & np.int32(~_INDEX)) | np.int32(index))
 
 
@@ -31,8 +31,8 @@ def optimize(
 ) -> int:
     """Raise gradient·Δ − ½ΔᵀKΔ − epsilon·‖β + Δ‖₁ with ΣΔ = 0, until no pair violates optimality by `goal`.
 
-    K may be larger than the vectors. Updates `beta` and `gradient`, which has K's type, and returns the number of moves, at most `most`.
-    Pairs are chosen in single precision, in units set by `goal` and by K's largest entry.
+    K may be larger than the vectors. Updates `beta` and `gradient`, which has K's type, and returns the number
+    of moves, at most `most`. Pairs are chosen in float32, in units set by `goal` and by K's largest entry.
     """
     size, real = len(beta), K.dtype.type
     up, down, diagonal = np.empty_like(gradient), np.empty_like(gradient), np.empty(size, np.float32)
@@ -57,7 +57,7 @@ def optimize(
                 break
             continue
         # The partner is the one with which the steepest riser gains most.
-        i = first & _INDEX
+        i = int(first & _INDEX)
         row_i, top, own = K[i], gradient[i] + up[i], diagonal[i]
         partner, lowest = np.int32(-1), np.int32(-1)
         for k in range(size):
@@ -72,7 +72,7 @@ def optimize(
                 break
             floor, step = np.min(gradient + down), 0.0  # look again from the true floor, to be sure of the riser
             continue
-        j = partner & _INDEX
+        j = int(partner & _INDEX)
         highest = 0.0 if epsilon and beta[i] < 0 else upper[i]
         least = 0.0 if epsilon and beta[j] > 0 else lower[j]
         exact_curvature = max(np.float64(K[i, i]) + K[j, j] - 2.0 * K[i, j], 1e-24 * largest)

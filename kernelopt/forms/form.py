@@ -78,14 +78,20 @@ class Form(ABC):
             best, used, trace = judge(space, space.lift(zeros), zeros, tol), "none", []
             for instance, name in self._attempts(names, lambda: best):
                 for number, options in enumerate(solvers.settings(name, tol)):
-                    if not solvers.run(instance.problem, name, options | (solver_options if name == names[0] else {}), number > 0):
+                    if not solvers.run(
+                        instance.problem, name, options | (solver_options if name == names[0] else {}), number > 0
+                    ):
                         continue
                     answer = self._judged(instance, tol)
-                    trace.append(Step(name, time.perf_counter() - started, answer.certificate.primal, answer.certificate.dual))
+                    trace.append(
+                        Step(name, time.perf_counter() - started, answer.certificate.primal, answer.certificate.dual)
+                    )
                     if better(answer, best) is answer:
                         best, used = answer, name + " (rescaled)" * (instance is not textbook)
                     if answer.certificate.certified:
-                        solution = Solution(objective, answer, name + " (rescaled)" * (instance is not textbook), tuple(trace))
+                        solution = Solution(
+                            objective, answer, name + " (rescaled)" * (instance is not textbook), tuple(trace)
+                        )
                         if instance is not textbook:
                             textbook.adopt(instance, list(self._unknowns), solution.intercept)
                         return solution
@@ -131,7 +137,9 @@ class Form(ABC):
         objective = self._objective
         if not instance.constraints:
             return objective.risk.cost * objective.loss.slope(r)
-        return (sum(map(instance.multiplier, ("margin", "fit", "above"))) - instance.multiplier("below")) / objective.unit
+        return (
+            sum(map(instance.multiplier, ("margin", "fit", "above"))) - instance.multiplier("below")
+        ) / objective.unit
 
     @cached_property
     def _space(self) -> Space:
@@ -203,10 +211,16 @@ class Form(ABC):
                 f"{lower.text.split(' ≥ ')[1]} ≤ {upper.text}", lower.latex.split(r" \ge ")[1] + r" \le " + upper.latex
             )
         unknowns = {
-            name: Formula(f"$x ∈ ℝ{superscript(size) if size else ''}", rf"$x \in \mathbb{{R}}^{{{size or ''}}}").fill(x=formula)
+            name: Formula(f"$x ∈ ℝ{superscript(size) if size else ''}", rf"$x \in \mathbb{{R}}^{{{size or ''}}}").fill(
+                x=formula
+            )
             for name, (formula, size) in self._unknowns.items()
         }
-        known = [self._definition(), Formula(str(kernel), kernel.latex()), *programs.definitions(self._objective, program)]
+        known = [
+            self._definition(),
+            Formula(str(kernel), kernel.latex()),
+            *programs.definitions(self._objective, program),
+        ]
         sections = {
             "maximize" if program.maximizes else "minimize": [("", program.objective.formula)],
             "subject to": list(constraints.items()),
@@ -222,7 +236,9 @@ class Form(ABC):
     def __repr__(self) -> str:
         lines = self._lines()
         width = max(len(formula.text) for _, formula, name in lines if name)
-        return table([(word, f"{formula.text:{width}}  [{name}]" if name else formula.text) for word, formula, name in lines], "")
+        return table(
+            [(word, f"{formula.text:{width}}  [{name}]" if name else formula.text) for word, formula, name in lines], ""
+        )
 
     def latex(self) -> str:
         """The program as an `aligned` environment, for use in display math."""
@@ -285,7 +301,10 @@ class Representer(Form):
 
     def _symbols(self, variables: dict[str, Any]) -> dict[str, Any]:
         # The model has tested the kernel relative to its scale; CVXPY's own test is absolute.
-        return {"scores": self._K @ variables["coef"], "squared_norm": cp.quad_form(variables["coef"], cp.psd_wrap(self._K))}
+        return {
+            "scores": self._K @ variables["coef"],
+            "squared_norm": cp.quad_form(variables["coef"], cp.psd_wrap(self._K)),
+        }
 
     def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
         objective, (values, vectors) = self._objective, self._spectrum

@@ -35,7 +35,8 @@ class _Costs:
     def __init__(self, objective: Objective) -> None:
         weighted = (objective.data.weights[objective.rows] != 1).any()
         self.each = symbol("sᵢ", "s_i", "s") if weighted else ONE
-        self.count = symbol(*["S" if weighted else "m"] * 2, "S") if objective.averaged else None
+        letter = "S" if weighted else "m"
+        self.count = symbol(letter, letter, "S") if objective.averaged else None
 
     def total(self, term: Term, factor: float = 1.0) -> Term:
         common = (constant(factor) / self.count).parenthesized() if self.count else constant(factor) * C
@@ -61,7 +62,9 @@ def minimization(objective: Objective, score: Term, squared_norm: Term) -> Progr
         r = Y - f if not loss.classifies else constant(loss.margin) - Y * f if loss.margin else -(Y * f)
         risk = [costs.total(apply(loss.formula, loss.cvxpy_value, r=r))]
     if objective.averaged:
-        program.objective = added([*risk, (LAMBDA / constant(2)).parenthesized() * squared_norm if objective.penalized else None])
+        program.objective = added(
+            [*risk, (LAMBDA / constant(2)).parenthesized() * squared_norm if objective.penalized else None]
+        )
     else:
         program.objective = added([constant(0.5) * squared_norm, *risk])
     return program
@@ -91,7 +94,9 @@ def _slack_form(program: Program, loss: Piecewise, f: Term, costs: _Costs, hard:
     tube = EPSILON if loss.epsilon else None
     if loss.classifies and not loss.lower:
         allowed = [term for term in (tube, error, over) if term]
-        program.constraints["margin"] = Y * f >= (constant(loss.margin) - added(allowed) if allowed else constant(loss.margin))
+        program.constraints["margin"] = Y * f >= (
+            constant(loss.margin) - added(allowed) if allowed else constant(loss.margin)
+        )
     else:
         r = constant(loss.margin) - Y * f if loss.classifies else Y - f
         if loss.lower and loss.upper and not (tube or over or under):
@@ -101,7 +106,9 @@ def _slack_form(program: Program, loss: Piecewise, f: Term, costs: _Costs, hard:
                 program.constraints["above"] = r <= added([tube, error, over])
             if loss.lower:
                 allowance = added([tube, under])
-                below = (error - allowance if tube or under else error) if error else -allowance if tube or under else ZERO
+                below = (
+                    (error - allowance if tube or under else error) if error else -allowance if tube or under else ZERO
+                )
                 program.constraints["below"] = r >= below
     program.constraints |= signs
     return risk
@@ -123,7 +130,9 @@ def dual(objective: Objective) -> Program:
         ratio = Term(Formula("aᵢ", "a_i"), costs.divide(ALPHA).build)
         charges.append(costs.total(apply(loss.conjugate_formula, loss.cvxpy_conjugate, a=ratio)))
     quadratic = symbol("αᵀQα", r"\alpha^\top Q \alpha", "quadratic", PRODUCT)
-    charges.append((ONE / (constant(2) * LAMBDA)).parenthesized() * quadratic if objective.averaged else constant(0.5) * quadratic)
+    charges.append(
+        (ONE / (constant(2) * LAMBDA)).parenthesized() * quadratic if objective.averaged else constant(0.5) * quadratic
+    )
     program.objective = reward or -charges.pop(0)
     for charge in charges:
         program.objective -= charge
@@ -144,7 +153,7 @@ def definitions(objective: Objective, program: Program) -> list[Formula]:
     lines = []
     if program.maximizes and isinstance(loss, Smooth):
         lines.append(Formula("aᵢ = $a", "a_i = $a", SUM).fill(a=costs.divide(ALPHA).formula))
-    constants = [(Formula("m", "m"), objective.size)]
+    constants: list[tuple[Formula, float]] = [(Formula("m", "m"), objective.size)]
     if objective.averaged and objective.penalized:
         constants.append((LAMBDA.formula, objective.penalty_weight))
     if not objective.averaged and not objective.risk.hard:
@@ -153,4 +162,6 @@ def definitions(objective: Objective, program: Program) -> list[Formula]:
         constants.append((Formula("S = Σᵢ sᵢ", r"S = \sum_i s_i"), 1 / objective.loss_weight))
     if objective.risk.epsilon:
         constants.append((EPSILON.formula, objective.risk.epsilon))
-    return lines + [Formula("$name = $value", "$name = $value").fill(name=name, value=value) for name, value in constants]
+    return lines + [
+        Formula("$name = $value", "$name = $value").fill(name=name, value=value) for name, value in constants
+    ]

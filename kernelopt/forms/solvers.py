@@ -19,7 +19,9 @@ _ONE_AT_A_TIME = threading.RLock()
 def installed(solver: Any, also: Sequence[str] = ()) -> str:
     name = str(solver).upper()
     if name not in (cp.OSQP, cp.CLARABEL) and name not in cp.installed_solvers():
-        raise InputError(f"solver={solver!r} is not known or not installed. Use one of {[*also, *cp.installed_solvers()]}.")
+        raise InputError(
+            f"solver={solver!r} is not known or not installed. Use one of {[*also, *cp.installed_solvers()]}."
+        )
     return name
 
 
@@ -28,10 +30,22 @@ def settings(solver: str, tol: float) -> list[dict[str, Any]]:
     tight = max(tol * 1e-4, 1e-14)
     if solver == cp.OSQP:
         # Its accuracy comes from polishing, which needs only the active set to be right.
-        common = {"polishing": True, "polish_refine_iter": 10, "eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12, "max_iter": 4000}
+        common = {
+            "polishing": True,
+            "polish_refine_iter": 10,
+            "eps_prim_inf": 1e-12,
+            "eps_dual_inf": 1e-12,
+            "max_iter": 4000,
+        }
         return [common | {"eps_abs": eps, "eps_rel": eps} for eps in (1e-5, max(tight, 1e-9))]
     if solver == cp.CLARABEL:
-        common = {"tol_gap_abs": 0.0, "tol_gap_rel": tight, "tol_feas": tight, "tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14}
+        common = {
+            "tol_gap_abs": 0.0,
+            "tol_gap_rel": tight,
+            "tol_feas": tight,
+            "tol_infeas_abs": 1e-14,
+            "tol_infeas_rel": 1e-14,
+        }
         # On exponential cones the default steps can come so near the boundary that progress stops.
         return [common | {"accept_unknown": True, "max_step_fraction": fraction} for fraction in (0.99, 0.8)]
     if solver == cp.SCS:

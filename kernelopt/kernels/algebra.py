@@ -74,7 +74,7 @@ def pointwise(
 
 def polynomial_of(base: Evaluator, coefficients: Sequence[float]) -> Evaluator:
     series = Series(coefficients)
-    constant, *rising = series(Series([base.constant, 1])).coef
+    constant, *rising = series(Series([base.constant, 1])).coef.tolist()
 
     def horner(t: Array) -> None:
         if len(rising) < 2:
@@ -208,7 +208,11 @@ class Sum(Pair):
     def join_maps(self, phi: FeatureMap, psi: FeatureMap) -> FeatureMap:
         def apply(X: Points) -> Any:
             parts = [phi.apply(X), psi.apply(X)]
-            return sparse.hstack(parts, format="csr") if all(map(sparse.issparse, parts)) else np.hstack([*map(dense, parts)])
+            return (
+                sparse.hstack(parts, format="csr")
+                if all(map(sparse.issparse, parts))
+                else np.hstack([*map(dense, parts)])
+            )
 
         return FeatureMap(
             phi.size + psi.size, apply, lambda x: phi.names(x) + psi.names(x), rounds=phi.rounds or psi.rounds

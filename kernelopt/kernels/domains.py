@@ -50,9 +50,7 @@ def read(domain: Domain, name: str, X: Any, trained: Points = None, columns: inp
         points = points[:, order]
     if trained is not None and points.shape[1:] != trained.shape[1:]:
         unit = "one per training row" if domain is Domain.PRECOMPUTED else "the same features in the same order"
-        raise InputError(
-            f"{name} has shape {points.shape}, but {trained.shape[-1]} columns are expected. Give {unit}."
-        )
+        raise InputError(f"{name} has shape {points.shape}, but {trained.shape[-1]} columns are expected. Give {unit}.")
     if domain is Domain.PRECOMPUTED:
         if trained is None and points.shape[0] != points.shape[1]:
             raise InputError(

@@ -78,7 +78,9 @@ def series_map(base: FeatureMap, series: Sequence[float]) -> FeatureMap:
 
 def _monomial_name(weight: float, factors: Sequence[str]) -> str:
     powers = [(name, len(list(repeats))) for name, repeats in groupby(factors)]
-    parts = [name if count == 1 else (name if name.isalnum() else f"({name})") + superscript(count) for name, count in powers]
+    parts = [
+        name if count == 1 else (name if name.isalnum() else f"({name})") + superscript(count) for name, count in powers
+    ]
     root = isqrt(int(weight))
     if weight != 1 or not parts:
         parts.insert(0, str(root) if root * root == weight else f"√{number(weight)}")

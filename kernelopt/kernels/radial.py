@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import gammainc
 
 from .. import inputs, parallel
-from ..arrays import Array, Points, dense, frozen, row_blocks, spans, squared_norms
+from ..arrays import Array, Points, frozen, row_blocks, squared_norms
 from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
@@ -252,7 +252,7 @@ class Matern(Radial):
         return -gammainc(self.nu + 0.5, r) - (self.nu > 2) * d2 / 6 * np.exp(-r)
 
     def formula(self, a: Formula, b: Formula) -> Formula:
-        root = np.sqrt(self.rates())
+        root: Any = np.sqrt(self.rates())
         r = _norm(a, b, root) if np.ndim(root) else multiplied(number(root), _norm(a, b, 1))
         factor = {0.5: ("1", "1"), 1.5: ("(1 + $r)", "(1 + $r)"), 2.5: ("(1 + $r + ($r)²/3)", "(1 + $r + ($r)^2/3)")}
         return multiplied(1 if self.nu < 1 else Formula(*factor[self.nu], PRODUCT).fill(r=r), _decay(r))

@@ -112,7 +112,7 @@ class Evaluator:
 
         def fill(place: tuple[slice, slice]) -> None:
             rows, columns = place
-            with scratch(*K[place].shape, self.dtype) as values:
+            with scratch(rows.stop - rows.start, columns.stop - columns.start, self.dtype) as values:
                 self.tile(left[rows], right[columns], values)
                 K[place] = values
                 if symmetric and rows != columns:

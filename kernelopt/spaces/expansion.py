@@ -81,7 +81,9 @@ class KernelSpace(Space):
         bound = float(np.abs(difference) @ np.sqrt(np.abs(self._gram.diagonal)))
         if bound <= negligible:
             return bound
-        return float(np.sqrt(abs(difference @ self._gram.dot(difference)) + EPS * (np.abs(difference) @ self._gram.noise) ** 2))
+        return float(
+            np.sqrt(abs(difference @ self._gram.dot(difference)) + EPS * (np.abs(difference) @ self._gram.noise) ** 2)
+        )
 
     @cached_property
     def span(self) -> Span:

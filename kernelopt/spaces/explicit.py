@@ -91,7 +91,9 @@ class FeatureSpace(Space):
 
     @cached_property
     def span(self) -> Span:
-        memory.require_fit("Without a penalty, the factors of φ(X)", 4 * self.objective.size, self.matrix.shape[1], "Give lam > 0.")
+        memory.require_fit(
+            "Without a penalty, the factors of φ(X)", 4 * self.objective.size, self.matrix.shape[1], "Give lam > 0."
+        )
         columns = dense(self.matrix)
         sizes = np.sqrt(np.sum(dense(self._sizes(slice(None))) ** 2, axis=0))
         sizes[sizes == 0] = 1
@@ -124,8 +126,9 @@ class Hyperplane(Function):
 
     def coef(self, guess: Array) -> Array:
         """The least change to `guess`, on its own support, that reproduces v."""
-        used = np.flatnonzero(guess) if self.objective.penalized else np.arange(len(guess))
-        if not len(used):
+        if not self.objective.penalized:  # w need not be in the span, but its projection scores the rows alike
+            return linalg.lstsq(dense(self.objective.kernel.features(self.objective.X)).T, self.w())[0]
+        if not len(used := np.flatnonzero(guess)):
             return guess
         features = self.basis(self.objective.X[used])
         missing = self.v - guess[used] @ features

@@ -24,7 +24,7 @@ class Gram:
     @cached_property
     def rough(self) -> Gram | None:
         """The same matrix in float32, if the kernel offers that."""
-        return self.evaluator.rough and Gram(self.evaluator.rough, self.X)
+        return Gram(self.evaluator.rough, self.X) if self.evaluator.rough else None
 
     @cached_property
     def left(self) -> Points:

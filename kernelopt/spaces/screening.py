@@ -27,7 +27,6 @@ class Scorer:
             self._refine(v, np.ones(gram.size, bool))
             return self.scores.copy(), self.error, self.known
         self._refine(v, needed | self.known)
-        rest = np.flatnonzero(~self.known)
         # Since the rough scores were computed, none has moved by more than ‖Δw‖·√k(x, x).
         squared_move = change @ (self.scores - self.rough_scores) + np.abs(change) @ (self.error + self.rough_error)
         drift = np.sqrt(abs(squared_move) * gram.diagonal)
@@ -45,10 +44,16 @@ class Scorer:
         rough, change, rest = self.gram.rough, v - self.rough_v, np.flatnonzero(~precise)
         assert rough
         carried = np.count_nonzero(change) < np.count_nonzero(v)
-        scores, error = self.rough_scores * carried, self.rough_error * carried + 2 * rough.error(change if carried else v)
+        scores, error = (
+            self.rough_scores * carried,
+            self.rough_error * carried + 2 * rough.error(change if carried else v),
+        )
         scores[rest] += rough.dot(change if carried else v, rest)
         self.rough_v = v.copy()
-        self.rough_scores, self.rough_error = np.where(precise, self.scores, scores), np.where(precise, self.error, error)
+        self.rough_scores, self.rough_error = (
+            np.where(precise, self.scores, scores),
+            np.where(precise, self.error, error),
+        )
         return self.rough_scores
 
     def _refine(self, v: Array, wanted: Array) -> None:

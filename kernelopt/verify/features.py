@@ -63,13 +63,15 @@ def kernel_trick(subject: Kernel | Model, X: Any = None, phi: Callable[[Any], An
     """k(a, b) equals φ(a)·φ(b) on the first 1,000 rows of X, for the kernel's own φ or a `phi` that you propose."""
     claim = "Kernel trick: k(a, b) = φ(a)·φ(b)."
     if isinstance(subject, Model):
-        subject, X = subject.kernel, subject.X if X is None else X
+        return kernel_trick(subject.kernel, subject.X if X is None else X, phi)
     if X is None:
         raise InputError("A kernel has no data of its own. Give rows to check it on: kernel_trick(k, X).")
     kernel, points = subject.bind(X)
     points = points[:_TRICK_ROWS]
     if phi is None and kernel.feature_map(points) is None:
-        return Report(claim, True, {}, "This kernel has no finite φ. Try k.taylor(degree), or propose a phi.", empty=True)
+        return Report(
+            claim, True, {}, "This kernel has no finite φ. Try k.taylor(degree), or propose a phi.", empty=True
+        )
     features, K = (kernel if phi is None else Explicit(phi)).features(points), kernel(points)
     products = dense(features @ features.T)
     lengths = np.sqrt(np.maximum(np.abs(K.diagonal()), products.diagonal())) + 1e-150

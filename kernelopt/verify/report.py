@@ -19,6 +19,8 @@ class Report:
         return self.holds
 
     def __repr__(self) -> str:
-        rows = [(name, f"{value:.10g}" if abs(value) > 1e-4 else f"{value:.3g}") for name, value in self.figures.items()]
+        rows = [
+            (name, f"{value:.10g}" if abs(value) > 1e-4 else f"{value:.3g}") for name, value in self.figures.items()
+        ]
         verdict = "Nothing to check" if self.empty else "Holds" if self.holds else "FAILS"
         return "\n".join(filter(None, [self.claim, table(rows), f"{verdict}. {self.note}".strip()]))

@@ -1,0 +1,32 @@
+import argparse
+
+from . import data, machines, programs, published, smooth, stress
+
+DEFAULT = [
+    machines.svm,
+    machines.variants,
+    machines.svr,
+    machines.linear,
+    smooth.logistic,
+    smooth.ridge,
+    programs.cvxpy,
+    machines.predict,
+    machines.untuned,
+]
+ON_REQUEST = [machines.sparse_rows, programs.algebra, published.published, stress.stress]
+SUITES = {suite.__name__: suite for suite in DEFAULT + ON_REQUEST}
+
+listing = "\n".join(f"{'*' if suite in DEFAULT else ' '} {name:13}{suite.__doc__}" for name, suite in SUITES.items())
+parser = argparse.ArgumentParser(
+    "python -m benchmarks",
+    epilog=f"suites (* run by default):\n{listing}",
+    formatter_class=argparse.RawTextHelpFormatter,
+)
+parser.add_argument("suites", nargs="*", metavar="suite")
+parser.add_argument("--data", help="a folder of <name>.npz files; without it the sets are downloaded")
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - SUITES.keys():
+    parser.error(f"no such suite: {', '.join(unknown)}")
+data.folder = arguments.data
+for suite in [SUITES[name] for name in arguments.suites] or DEFAULT:
+    suite()
