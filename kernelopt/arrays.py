@@ -25,6 +25,11 @@ def row_blocks(X: Points, entries: int = 2**17) -> Iterator[slice]:
     return spans(X.shape[0], max(1, entries * X.shape[0] // max(1, X.size)))
 
 
+def take(X: Points, rows: Array) -> Points:
+    """X[rows], by the faster call for a dense array."""
+    return X.take(rows, axis=0) if isinstance(X, np.ndarray) else X[rows]
+
+
 def dense(X: Points) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 

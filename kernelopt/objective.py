@@ -27,7 +27,7 @@ class Risk:
     cost: Array
     hard: bool
 
-    def take(self, rows: Array) -> Risk:
+    def take(self, rows: Array | slice) -> Risk:
         return replace(self, sign=self.sign[rows], target=self.target[rows], cost=self.cost[rows])
 
     def residuals(self, scores: Array) -> Array:
@@ -55,7 +55,7 @@ class Risk:
         )
         return lower, upper
 
-    @property
+    @cached_property
     def has_margins(self) -> bool:
         """Whether each loss is zero exactly when y·f reaches a margin, so that scaling f up can clear a near miss."""
         loss = self.loss

@@ -15,7 +15,6 @@ from .engines.iterative import IterativeSteps
 from .engines.newton import newton
 from .engines.protocol import Iterate, Job
 from .engines.steps import DenseSteps, FeatureSteps, Steps
-from .engines.working_set import working_set
 from .kernels.features import LINEAR
 from .losses import Piecewise
 from .objective import Objective
@@ -111,9 +110,15 @@ class Planner:
         if isinstance(loss, Piecewise):
             sparse_dual = loss.lower == 0 or loss.epsilon > 0
             routes.insert(
-                0 if sparse_dual else len(routes), Route("working_set", space, partial(working_set, patience=patience))
+                0 if sparse_dual else len(routes), Route("working_set", space, partial(_working_set, patience=patience))
             )
         return routes
+
+
+def _working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
+    from .engines.working_set import working_set  # loads numba
+
+    return working_set(space, job, patience)
 
 
 def _natural(space: Space, job: Job) -> Steps:

@@ -111,11 +111,14 @@ def training_scores(space: Space, v: Array, alpha: Array) -> tuple[Array, Array,
     while True:
         scores, noise, precise = space.screened(v, needed)
         usable = intercept and np.isfinite(scores @ scores)
-        low, high = best_intercepts(risk, scores) if usable else (0.0, 0.0)
+        # The rough rows have no say in b if they turn out to have no loss.
+        voters = np.flatnonzero(precise) if alpha.any() and not (risk.hard or precise.all()) else slice(None)
+        low, high = best_intercepts(risk.take(voters), scores[voters]) if usable else (0.0, 0.0)
         if precise.all():
             return scores, noise, (low, high)
-        extremes = (scores + low - 1.05 * noise, scores + high + 1.05 * noise)
-        doubtful = ~precise & (sum(risk.loss.slack(risk.residuals(f)) for f in extremes) != 0)
+        assert isinstance(risk.loss, Piecewise)
+        r, blur = risk.residuals(scores + (low + high) / 2), 1.05 * noise + (high - low) / 2
+        doubtful = ~(precise | ((risk.loss.free_zone[0] <= r - blur) & (r + blur <= risk.loss.free_zone[1])))
         if not doubtful.any():
             return scores, noise, (low, high)
         needed = precise | doubtful

@@ -6,7 +6,8 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array, spans
-from ..spaces import Gram
+from .cache import CachedGram
+from .compiled import LARGEST_BLOCK, optimize
 from .dual import Dual
 from .face import Box, newton_step
 from .protocol import Job
@@ -25,55 +26,56 @@ class Effort:
         return self.left < 0
 
 
-class PairwiseBlocks:
+class Blocks:
     """Blocks solved by pairwise moves. Successive blocks share their free rows, so K is updated in place.
 
     Slot 0 is a phantom row of zeros. Without an intercept it has no bounds, so pairing with it frees Σβ.
     """
 
-    def __init__(self, gram: Gram, stiffness: Array, memory: float, effort: Effort) -> None:
-        from .pairwise import LARGEST_BLOCK
-
+    def __init__(self, gram: CachedGram, stiffness: Array, memory: float, effort: Effort) -> None:
         self.gram, self.stiffness, self.effort = gram, stiffness, effort
-        self.largest = min(LARGEST_BLOCK, int(np.sqrt(0.45 * memory / np.dtype(gram.evaluator.dtype).itemsize))) - 1
+        # A Newton step holds a second matrix of this size.
+        self.largest = min(LARGEST_BLOCK, int(np.sqrt(memory / 2 / np.dtype(gram.evaluator.dtype).itemsize))) - 1
         self.K: Array = np.zeros((1, 1), gram.evaluator.dtype)
         self.residents = np.arange(0)  # the row in each slot from 1
+        self.slots = np.zeros(gram.size, int)  # each row's slot, or 0
 
     def _load(self, rows: Array) -> Array:
         """Make room for `rows` and return their slots."""
-        stays = np.isin(self.residents, rows, kind="table")
-        if np.count_nonzero(stays) < 0.6 * max(len(rows), len(self.residents)) or len(rows) >= len(self.K):
+        slots = self.slots[rows]
+        new = rows[slots == 0]
+        if len(rows) - len(new) < 0.6 * max(len(rows), len(self.residents)) or len(rows) >= len(self.K):
             self._build(rows)
-            return np.arange(1, len(rows) + 1)
-        new = np.setdiff1d(rows, self.residents, assume_unique=True)
-        places = np.append(np.flatnonzero(~stays), np.arange(len(stays), len(rows)))[: len(new)]
-        self.residents = np.append(self.residents, new[: max(0, len(rows) - len(stays))])
-        self.residents[places] = new
-        if len(new):
-            evaluator, left, end = self.gram.evaluator, self.gram.left, len(self.residents) + 1
-            self.K[places + 1, 1:end] = values = evaluator.matrix(left[new], evaluator.mirror(left[self.residents]))
-            for part in spans(end - 1, 64):  # a few rows at a time, which stay in the cache
-                self.K[part.start + 1 : part.stop + 1, places + 1] = values[:, part].T
-            self.K[places + 1, places + 1] += self.stiffness[new]
-        order = np.argsort(self.residents)
-        return order[np.searchsorted(self.residents, rows, sorter=order)] + 1
+        elif len(new):
+            vacant = np.ones(max(len(rows), len(self.residents)) + 1, bool)
+            vacant[0] = vacant[slots] = False
+            places = np.flatnonzero(vacant)[: len(new)]
+            self.slots[self.residents] = 0
+            self.residents = np.resize(self.residents, len(vacant) - 1)
+            self.residents[places - 1] = new
+            self.slots[self.residents] = np.arange(1, len(vacant))
+            self.K[places, 1 : len(vacant)] = values = self.gram.block(new, self.residents)
+            for part in spans(len(self.residents), 64):  # a few rows at a time, which stay in the cache
+                self.K[part.start + 1 : part.stop + 1, places] = values[:, part].T
+            self.K[places, places] += self.stiffness[new]
+        return self.slots[rows]
 
     def _build(self, rows: Array) -> None:
-        evaluator, size = self.gram.evaluator, len(rows)
+        size = len(rows)
         if size >= len(self.K):
             del self.K
-            self.K = np.empty((min(int(1.25 * size), self.largest, self.gram.size) + 1,) * 2, evaluator.dtype)
+            self.K = np.empty((min(int(1.25 * size), self.largest, self.gram.size) + 1,) * 2, self.gram.evaluator.dtype)
             self.K[0] = 0
-        self.residents, K = rows.copy(), self.K[1 : size + 1, 1 : size + 1]
-        left = self.gram.left[rows]
-        right = evaluator.mirror(left)
-        evaluator.matrix(left, right, out=K, symmetric=True)
-        K[np.diag_indices(size)] += self.stiffness[rows]
+        self.slots[self.residents] = 0
+        self.residents, self.slots[rows] = rows.copy(), (slots := np.arange(1, size + 1))
+        self.gram.fill(self.K[1 : size + 1, 1 : size + 1], rows, rows)
+        self.K[slots, slots] += self.stiffness[rows]
 
-    def solve(self, dual: Dual, chosen: Array, goal: float, job: Job) -> tuple[Array, Array, bool]:
-        """The block's new β, the change in its scores, and whether no pair violates optimality by `goal` now."""
-        from .pairwise import optimize
+    def solve(self, dual: Dual, chosen: Array, goal: float, job: Job, inexact: bool) -> bool:
+        """Move the chosen rows until no pair violates optimality by `goal`, and say whether that was reached.
 
+        An `inexact` solve stops after a few moves per row, since the rows outside the block will undo the rest.
+        """
         rows = dual.rows[chosen]
         slots = self._load(rows)
         size = len(self.residents) + 1
@@ -87,14 +89,16 @@ class PairwiseBlocks:
         for _ in range(_ROUNDS):
             # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
             free = np.count_nonzero(box.free)
-            moves = int(max(3 * size, min(6e8, 1e6 + free**2 * (12 + free / 120)) / size))
+            moves = 3 * size if inexact else int(max(3 * size, min(1e9, 1e6 + free**2 * (12 + free / 40)) / size))
             made = optimize(self.K, gradient, *box, goal, moves)
-            solved = made < moves
+            solved = made < moves or inexact
             self.effort.left -= made * size * (0.5 if solved else 1)
             if solved or job.overdue or self.effort.exhausted:
                 break
-            newton_step(self.K[:size, :size], gradient, box)
+            newton_step(self.K, gradient, box)
+        # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
         change[slots] = beta[slots] - dual.beta[rows]
-        pushed = np.concatenate(parallel.run(lambda part: self.K[part, :size] @ change, spans(size, 2**20 // size + 1)))
-        return beta[slots], pushed[slots] - self.stiffness[rows] * change[slots], solved
+        pushed = np.concatenate(parallel.run(lambda part: self.K[part, :size] @ change, spans(size, 2**21 // size + 1)))
+        dual.move(chosen, beta[slots], dual.gradient[chosen] - pushed[slots])
+        return solved

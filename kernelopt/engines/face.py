@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..arrays import Array
+from .compiled import gather
 
 _PIN_ROUNDS = 8
 
@@ -36,7 +37,7 @@ def newton_step(K: Array, gradient: Array, box: Box) -> None:
         return
     change = np.zeros(len(gradient))
     change[free] = step
-    pushed = K @ change.astype(K.dtype)
+    pushed = K[: len(change), : len(change)] @ change.astype(K.dtype)
     reach = np.where(step == 0, np.inf, (np.where(step > 0, ceiling, floor) - beta) / step)
     best = pull @ step / max(change @ pushed, 1e-300)
     length = min(reach.min(), 1.0 if best > 0.6 else best)  # a full step lands the pinned ones on their bounds
@@ -50,8 +51,7 @@ def _direction(K: Array, free: Array, pull: Array, low: Array, high: Array, bala
     is one more equality on the same Cholesky factor."""
     count, size = len(free), np.abs(pull).max()
     H = np.empty((count, count), K.dtype)
-    for row, source in zip(H, free, strict=True):
-        K[source].take(free, out=row, mode="clip")
+    gather(K, free, free, H)
     H.flat[:: count + 1] *= 1 + 4 * np.finfo(K.dtype).eps * np.sqrt(count)
     potrf, trtrs = linalg.get_lapack_funcs(("potrf", "trtrs"), [H])
     L, failed = potrf(H.T, lower=True, overwrite_a=True, clean=False)

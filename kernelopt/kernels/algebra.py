@@ -185,6 +185,7 @@ class Pair(Kernel):
             mirror=lambda a: Bundle(one.mirror(a.parts[0]), two.mirror(a.parts[1])),
             constant=float(self.join_values(np.array(one.constant), np.array(two.constant), 0, 0)),
             threaded=one.threaded and two.threaded,
+            cost=one.cost + two.cost,
         )
 
     def join_maps(self, phi: FeatureMap, psi: FeatureMap) -> FeatureMap:

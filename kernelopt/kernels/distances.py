@@ -49,11 +49,12 @@ class Frame:
         parallel.run(fill, row_blocks(P))
         return out
 
-    def mirror(self, left: Points) -> Points:
+    def mirror(self, factor: float, left: Points) -> Points:
+        """The right operands, times `factor`."""
         if self.center is None:
             return Bundle(2 * left.parts[0], left.parts[1])
-        right = 2 * left
-        right[:, -2], right[:, -1] = 1, left[:, -2]
+        right = 2 * factor * left
+        right[:, -2], right[:, -1] = factor, factor * left[:, -2]
         return right
 
     def negated_squares(self, a: Points, b: Points, out: Array) -> None:

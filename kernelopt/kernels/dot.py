@@ -19,7 +19,7 @@ from .base import Kernel
 from .domains import Domain
 from .features import LINEAR, FeatureMap, series_map
 from .maps import After, Mapped, called
-from .tiles import Evaluator, Precision, inner_products, unchanged
+from .tiles import Evaluator, Precision, inner_products, product_cost, unchanged
 from .validity import Proof, derive, examine
 
 
@@ -50,7 +50,7 @@ class DotProduct(Kernel):
             value, nearby = self.profile(s.copy()), self.profile(s * (1 - 1e-6))
             return np.sqrt(np.abs(value) + 1e6 * np.abs(value - nearby))
 
-        return Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise)
+        return Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, cost=product_cost(X))
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class Constant(Kernel):
         def zeros(P: Points) -> Array:
             return np.zeros(P.shape[0])
 
-        return Evaluator(lambda a, b, out: out.fill(0), zeros, zeros, zeros, constant=self.value)
+        return Evaluator(lambda a, b, out: out.fill(0), zeros, zeros, zeros, constant=self.value, cost=1)
 
 
 class FeatureKernel(Mapped):

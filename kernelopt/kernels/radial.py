@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -16,7 +17,7 @@ from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
 from .distances import Frame
-from .tiles import Evaluator, Precision
+from .tiles import Evaluator, Precision, product_cost
 from .validity import Proof, derive
 
 # ‖a‖² + ‖b‖² − 2a·b loses digits in proportion to ‖a‖². These limit steepness·diameter² where it is used.
@@ -58,8 +59,11 @@ class Radial(Kernel):
             )
         return self
 
-    def _from_expansion(self, negated_d2: Array, reach: float) -> Array:
-        return self.profile(np.abs(negated_d2, out=negated_d2))
+    # A matrix product gives −factor·d2 for free, from which a subclass may have a shorter way to its profile.
+    _factor: ClassVar[float] = 1.0
+
+    def _from_expansion(self, scaled: Array, factor: float, reach: float) -> Array:
+        return self.profile(np.abs(scaled, out=scaled))
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         frame = Frame(X, self.rates(), self.metric)
@@ -69,23 +73,25 @@ class Radial(Kernel):
         size = 2 * abs(fall[0]) if fall is not None and flat else abs(peak)  # of the values in a tile
         loss_of_digits = self.steepness * frame.reach
         expand = precision == "fast" and loss_of_digits < _EXPANSION_LIMIT
+        factor = 1.0 if flat or sparse.issparse(X) else self._factor
+        cost = product_cost(X) * (1 if expand else 10)
 
         def tile(a: Points, b: Points, out: Array) -> None:
             (frame.negated_squares if expand else frame.distances)(a, b, out)
             if flat:
                 values = self.drop(np.abs(out, out=out))
             else:
-                values = self._from_expansion(out, frame.reach) if expand else self.profile(out)
+                values = self._from_expansion(out, factor, frame.reach) if expand else self.profile(out)
             if values is not out:
                 out[:] = values
 
         def noise(P: Points) -> Array:
             return np.sqrt(size + (2 * self.steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
 
-        plain = Evaluator(tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak)
+        plain = Evaluator(tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak, cost=cost)
 
         def expanded(dtype: type) -> Evaluator:
-            return replace(plain, left=partial(frame.left, dtype), mirror=frame.mirror, dtype=dtype)
+            return replace(plain, left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype)
 
         if expand:
             fits = loss_of_digits < _FLOAT32_LIMIT and not (flat or sparse.issparse(X))
@@ -150,11 +156,13 @@ class Gaussian(_Exponential):
             raise InputError("This Gaussian takes its width from training data. Give it sigma= or gamma=.")
         return self.gamma if self.sigma is None else 0.5 / self.sigma / self.sigma
 
-    def _from_expansion(self, negated_d2: Array, reach: float) -> Array:
+    _factor = 1 / math.log(2)  # np.exp2 is faster than np.exp
+
+    def _from_expansion(self, scaled: Array, factor: float, reach: float) -> Array:
         # Subnormal results are many times slower to compute and to multiply.
-        if reach > (floor := 60 if negated_d2.dtype == np.float32 else 600):
-            np.maximum(negated_d2, -floor, out=negated_d2)
-        return np.exp(negated_d2, out=negated_d2)
+        if reach * factor > (floor := 80 if scaled.dtype == np.float32 else 600):
+            scaled.clip(-floor, 1, out=scaled)
+        return (np.exp if factor == 1 else np.exp2)(scaled, out=scaled)
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         if self.sigma is not None or self.gamma is not None:

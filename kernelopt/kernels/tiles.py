@@ -18,6 +18,7 @@ from ..arrays import Array, Points, spans
 Precision: TypeAlias = Literal["fast", "exact", "extended"]
 
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
+_SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
 SPARSE_TILE = 2**23  # a sparse product has a set-up cost that grows with the number of features
 
 
@@ -52,6 +53,7 @@ class Evaluator:
     constant: float = 0.0
     dtype: type = np.float64
     threaded: bool = True
+    cost: float = 100.0  # of an entry, roughly, in reads of a stored one
     # A sharper bound than `noise`, where there is one: from a tile's entries, their errors in units of eps.
     relative_error: Callable[[Array], Array] | None = None
     # The same kernel in float32, at twice the speed, where its range allows that.
@@ -108,7 +110,7 @@ class Evaluator:
         """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal are copied."""
         K = np.empty((left.shape[0], right.shape[0]), self.dtype) if out is None else out
         height = self.panel_rows(left, right)
-        width = height if symmetric else self.tile_area(left) // height
+        width = height if symmetric else self.tile_area(right) // height
 
         def fill(place: tuple[slice, slice]) -> None:
             rows, columns = place
@@ -127,7 +129,7 @@ class Evaluator:
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
         v = v.astype(self.dtype, copy=False)
         height = self.panel_rows(left, right)
-        width = self.tile_area(left) // height
+        width = self.tile_area(right) // height
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
 
         def panel(rows: slice) -> None:
@@ -145,8 +147,8 @@ class Evaluator:
 
     def panel_rows(self, left: Points, right: Points) -> int:
         """Rows per task: about a tile's worth, in an even number of equal panels so that two threads end together."""
-        area, count = self.tile_area(left), left.shape[0]
-        if count * right.shape[0] <= area // 4 or count < 64:
+        area, count = self.tile_area(right), left.shape[0]
+        if count * right.shape[0] <= min(area, _SHARED / self.cost) or count < 64:
             return max(count, 1)
         most = max(isqrt(area), area // right.shape[0])
         return -(-count // (2 * -(-count // (2 * most))))
@@ -154,6 +156,11 @@ class Evaluator:
 
 def _is_sparse(operand: Points) -> bool:
     return any(map(_is_sparse, operand.parts)) if isinstance(operand, Bundle) else sparse.issparse(operand)
+
+
+def product_cost(X: Points) -> float:
+    """The `Evaluator.cost` of a kernel whose tiles are inner products of rows like these."""
+    return 30 if sparse.issparse(X) else 3 + X.shape[1] / 20
 
 
 def inner_products(a: Points, b: Points, out: Array) -> None:

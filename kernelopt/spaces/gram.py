@@ -8,22 +8,35 @@ from math import isqrt
 import numpy as np
 
 from .. import parallel
-from ..arrays import Array, Points, spans
+from ..arrays import Array, Points, spans, take
 from ..kernels.tiles import Evaluator, scratch
 
-_MIRRORED = 1_200  # rows from which computing only one triangle pays
+_MIRRORED = 5e6  # the cost of a square block from which computing only one triangle pays
+_COSTLY = 25  # the cost of an entry from which keeping that triangle for one more product pays
+
+
+class _Selection:
+    """Some rows' left operands, made a panel at a time by the thread that uses them."""
+
+    def __init__(self, gram: Gram, rows: Array) -> None:
+        self.gram, self.rows, self.shape = gram, rows, rows.shape
+
+    def __getitem__(self, part: slice) -> Points:
+        return self.gram.left_of(self.rows[part])
 
 
 class Gram:
-    """Rows and columns are given as sorted index arrays, or None for all."""
+    """Rows and columns are given as index arrays, or None for all."""
 
     def __init__(self, evaluator: Evaluator, X: Points) -> None:
         self.evaluator, self.X, self.size = evaluator, X, X.shape[0]
         self.eps = float(np.finfo(evaluator.dtype).eps)
+        self.memory = 0.0  # bytes that may be spent on keeping the last triangle
+        self._square: tuple[Array, Triangle | None] = np.arange(0), None
 
     @cached_property
     def rough(self) -> Gram | None:
-        """The same matrix in float32, if the kernel offers that."""
+        """The same matrix for searching: in float32, if the kernel offers that. An engine may supply its own."""
         return Gram(self.evaluator.rough, self.X) if self.evaluator.rough else None
 
     @cached_property
@@ -39,34 +52,57 @@ class Gram:
         return self.evaluator.noise(self.X)
 
     def left_of(self, rows: Array | None) -> Points:
-        if rows is None or len(rows) == self.size:
-            return self.left
-        return self.left[rows] if "left" in vars(self) else self.evaluator.left(self.X[rows])
+        return self.left if rows is None else take(self.left, rows) if self._whole else self.evaluator.left(take(self.X, rows))
+
+    @property
+    def _whole(self) -> bool:
+        """Whether to prepare all rows once. If a rough twin does the searching, only a few are ever wanted here."""
+        return "left" in vars(self) or not self.evaluator.rough
 
     def right(self, columns: Array | None) -> Points:
         return self.evaluator.mirror(self.left_of(columns))
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        return self.evaluator.matrix(self.left_of(rows), self.right(columns), symmetric=rows is columns)
-
-    def dot(self, v: Array, rows: Array | None = None) -> Array:
-        """K[rows, :]·v, at the cost of v's nonzero entries."""
-        rows = np.arange(self.size) if rows is None else rows
-        shared = v[rows] != 0
-        if np.count_nonzero(shared) < max(_MIRRORED, len(rows) // 4):
-            return self._plain_dot(v, rows)
-        square, rest = rows[shared], v.copy()
-        rest[square] = 0
-        out = np.empty(len(rows))
-        out[~shared] = self._plain_dot(v, rows[~shared])
-        out[shared] = Triangle(self, 0, square).dot(v[square]) + self._plain_dot(rest, square)
+        everything = np.arange(self.size)
+        rows, columns = (everything if index is None else index for index in (rows, columns))
+        self.fill(out := np.empty((len(rows), len(columns)), self.evaluator.dtype), rows, columns)
         return out
 
-    def _plain_dot(self, v: Array, rows: Array) -> Array:
+    def fill(self, out: Array, rows: Array, columns: Array) -> None:
+        left = self.left_of(rows)
+        right = self.evaluator.mirror(left) if rows is columns else self.right(columns)
+        self.evaluator.matrix(left, right, out, symmetric=rows is columns)
+
+    def dot(self, v: Array, rows: Array | None = None) -> Array:
+        """K[rows, :]·v for sorted `rows`, at the cost of v's nonzero entries."""
         columns = np.flatnonzero(v)
+        return self.combine(columns, v[columns], np.arange(self.size) if rows is None else rows)
+
+    def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
+        """K[rows, columns]·weights. Where the rows and the columns overlap, only one triangle is computed."""
+        if len(columns) ** 2 * self.evaluator.cost < _MIRRORED:
+            return self._plain(columns, weights, rows)
+        v, out = np.zeros(self.size), np.zeros(self.size)
+        v[columns] = weights
+        square, triangle = self._square
+        if not (triangle and np.count_nonzero(v[square]) > 0.5 * len(square)):
+            square = rows[v[rows] != 0]
+            if len(square) ** 2 * self.evaluator.cost < _MIRRORED or len(square) < len(rows) // 8:
+                return self._plain(columns, weights, rows)
+            square = rows if len(square) > 0.75 * len(rows) else square
+            triangle = Triangle(self, self.memory * (self.evaluator.cost > _COSTLY), square)
+            self._square = square, triangle if triangle.kept_panels else None
+        out[square] = triangle.dot(v[square])
+        outside, rest = np.setdiff1d(rows, square, assume_unique=True), ~np.isin(columns, square, kind="table")
+        out[outside] = self._plain(columns, weights, outside)
+        out[square] += self._plain(columns[rest], weights[rest], square)
+        return out[rows]
+
+    def _plain(self, columns: Array, weights: Array, rows: Array) -> Array:
         if not (len(columns) and len(rows)):
             return np.zeros(len(rows))
-        return self.evaluator.product(self.left_of(rows), self.right(columns), v[columns])
+        whole = self._whole and len(rows) == self.size
+        return self.evaluator.product(self.left if whole else _Selection(self, rows), self.right(columns), weights)
 
     def error(self, v: Array) -> Array:
         """How far rounding may move each entry of K·v."""

@@ -1,6 +1,8 @@
-"""The compiled inner loop: optimal moves of two multipliers at a time, on a block held in memory."""
+"""The working-set engine's inner loops, compiled by numba at first use."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numba
 import numpy as np
@@ -9,6 +11,13 @@ from ..arrays import Array
 
 LARGEST_BLOCK = 2**14
 _INDEX = LARGEST_BLOCK - 1
+
+
+def _compiled(function: Callable[..., Any]) -> Any:
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "arcp"})(function)
+    with suppress(RuntimeError):  # raised when no folder is writable; each process then compiles for itself
+        compiled.enable_caching()
+    return compiled
 
 
 @numba.njit(inline="always")
@@ -25,7 +34,7 @@ def _tolls(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
     return up, down
 
 
-@numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "arcp"})
+@_compiled
 def optimize(
     K: Array, gradient: Array, beta: Array, lower: Array, upper: Array, epsilon: float, goal: float, most: int
 ) -> int:
@@ -84,5 +93,68 @@ def optimize(
     return move
 
 
-with suppress(RuntimeError):  # raised when no folder is writable; each process then compiles for itself
-    optimize.enable_caching()
+@_compiled
+def survey(
+    rows: Array,
+    gradient: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    stiffness: Array,
+    epsilon: float,
+    intercept: bool,
+    stretch_price: float,
+) -> tuple[Array, Array, float, float, float]:
+    """For `rows`, which have this gradient: the gain up, the loss down, an intercept, the worst violation and a gap.
+
+    The gap adds what each row would gain by moving to its next bound with the scores held fixed. Missed margins
+    may instead be cleared by scaling the function up, at `stretch_price` per unit.
+    """
+    up, down = np.empty(len(rows)), np.empty(len(rows))
+    top, bottom, total, free, largest = -np.inf, np.inf, 0.0, 0, 0.0
+    for k, row in enumerate(rows):
+        rise, fall = _tolls(beta[row], lower[row], upper[row], epsilon)
+        up[k], down[k] = gradient[k] + rise, gradient[k] + fall
+        top, bottom, largest = max(top, up[k]), min(bottom, down[k]), max(largest, abs(beta[row]))
+        if rise == fall:
+            total, free = total + up[k], free + 1
+    b = total / free if free else top if bottom == np.inf else bottom if top == -np.inf else (top + bottom) / 2
+    if not intercept:
+        top, bottom, b = max(top, 0.0), min(bottom, 0.0), 0.0
+    shrinking, growing, miss = 0.0, 0.0, 0.0
+    for k, row in enumerate(rows):
+        violation = max(up[k] - b, b - down[k])
+        if violation > 0:
+            rising, bend = up[k] > b, stiffness[row]
+            grows = beta[row] >= 0 if rising else beta[row] <= 0
+            room = abs(beta[row]) if epsilon and not grows else abs((upper[row] if rising else lower[row]) - beta[row])
+            room = min(room, violation / bend) if bend else largest if room == np.inf else room
+            gain = room * (violation - bend * room / 2)
+            if grows:
+                growing, miss = growing + gain, max(miss, violation)
+            else:
+                shrinking += gain
+    if 0 < miss < 1e-2:
+        growing = min(growing, miss * stretch_price)
+    return up, down, b, top - bottom, shrinking + growing
+
+
+@_compiled
+def add_rows(matrix: Array, rows: Array, weights: Array, out: Array, start: int) -> None:
+    """out += weights·matrix[rows, start : start + len(out)], without the copy that NumPy would make."""
+    for k in range(0, len(rows), 2):  # reading two rows at once keeps more of the memory bus busy
+        other = min(k + 1, len(rows) - 1)
+        first, second = matrix[rows[k]][start:], matrix[rows[other]][start:]
+        one, two = weights[k], weights[other] * matrix.dtype.type(other > k)
+        for column in range(len(out)):
+            out[column] += one * first[column] + two * second[column]
+
+
+@_compiled
+def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    """out = matrix[rows][:, columns], skipping the rows numbered −1."""
+    for k, row in enumerate(rows):
+        if row >= 0:
+            source = matrix[row]
+            for position, column in enumerate(columns):
+                out[k, position] = source[np.uint64(column)]

@@ -1,0 +1,56 @@
+"""A Gram matrix that keeps the rows which are costly to compute and will be needed again."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .. import parallel
+from ..arrays import Array, Points, spans
+from ..spaces import Gram
+from .compiled import add_rows, gather
+
+_WORTH_KEEPING = 12  # the cost of an entry, in reads from memory
+
+
+class CachedGram(Gram):
+    """Rows marked as `recurring` are kept once they have cost as much to recompute as keeping them would."""
+
+    def __init__(self, gram: Gram, memory: float) -> None:
+        super().__init__(gram.evaluator, gram.X)
+        dtype, self.cost = np.dtype(self.evaluator.dtype), self.evaluator.cost
+        capacity = int(min(self.size, memory / self.size / dtype.itemsize)) * (self.cost >= _WORTH_KEEPING)
+        self.store, self.count = np.empty((capacity, self.size), dtype), 0
+        self.slots = np.full(self.size, -1)
+        self.recurring, self.spent = np.zeros(self.size, bool), np.zeros(self.size)
+
+    def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
+        if not len(self.store) or len(rows) * self.cost < self.size:
+            return super().combine(columns, weights, rows)
+        self.spent[columns] += len(rows)
+        due = self.recurring[columns] & (self.slots[columns] < 0) & (self.spent[columns] >= self.size)
+        self._keep(columns[due][: len(self.store) - self.count])
+        slots = self.slots[columns]
+        kept = slots >= 0
+        out, factors = np.zeros(self.size, self.store.dtype), weights[kept].astype(self.store.dtype)
+        halves = spans(self.size, -(-self.size // 2) if len(factors) * self.size > 2**20 else self.size)
+        parallel.run(lambda part: add_rows(self.store, slots[kept], factors, out[part], part.start), halves)
+        return out[rows] + super().combine(columns[~kept], weights[~kept], rows)
+
+    @cached_property
+    def _all_right(self) -> Points:
+        return self.right(None)
+
+    def _keep(self, rows: Array) -> None:
+        if len(rows):
+            end = self.count + len(rows)
+            self.evaluator.matrix(self.left_of(rows), self._all_right, out=self.store[self.count : end])
+            self.slots[rows], self.count = np.arange(self.count, end), end
+
+    def fill(self, out: Array, rows: Array, columns: Array) -> None:
+        kept = self.slots[rows] >= 0
+        if np.count_nonzero(kept) < 0.6 * len(rows):
+            return super().fill(out, rows, columns)
+        gather(self.store, self.slots[rows], columns, out)
+        if not kept.all():
+            out[~kept] = self.block(rows[~kept], columns)
+        return None
