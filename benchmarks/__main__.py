@@ -1,6 +1,6 @@
 import argparse
 
-from . import data, machines, programs, published, smooth, stress
+from . import data, machines, programs, published, scale, smooth, stress
 
 DEFAULT = [
     machines.svm,
@@ -13,7 +13,16 @@ DEFAULT = [
     machines.predict,
     machines.untuned,
 ]
-ON_REQUEST = [machines.sparse_rows, programs.algebra, published.published, stress.stress]
+ON_REQUEST = [
+    scale.growth,
+    scale.startup,
+    scale.interrupt,
+    stress.stalls,
+    machines.sparse_rows,
+    programs.algebra,
+    published.published,
+    stress.stress,
+]
 SUITES = {suite.__name__: suite for suite in DEFAULT + ON_REQUEST}
 
 listing = "\n".join(f"{'*' if suite in DEFAULT else ' '} {name:13}{suite.__doc__}" for name, suite in SUITES.items())

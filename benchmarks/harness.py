@@ -1,9 +1,11 @@
 """Timing contenders side by side, and printing the result."""
 
+import threading
 import time
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 SETTLE = 0.15  # seconds for the last contender's idle BLAS or TBB threads to stop spinning
 
@@ -54,6 +56,24 @@ class Table:
 
     def summarize(self):
         print(f"  geometric mean {np.exp(np.log(self.ratios).mean()):.2f}×, least {min(self.ratios):.2f}×")
+
+
+def measured(work):
+    """work()'s seconds, its result, and the most memory in MB that the process held beyond what it began with."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch():
+        while not done.wait(0.01):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch).start()
+    started = time.perf_counter()
+    try:
+        result = work()
+    finally:
+        done.set()
+    return time.perf_counter() - started, result, (max(sizes) - sizes[0]) / 1e6
 
 
 def duration(seconds):

@@ -8,6 +8,7 @@ from joblib import Parallel, delayed
 import kernelopt as ko
 from tests import exact
 from tests.nasty import nasty_model
+from tests.samples import classification
 
 PROBLEMS = 2_000
 HANG = 30  # seconds
@@ -31,6 +32,25 @@ def outcome(seed):
         return "wrong", seconds
     primal = max(primal, solution.objective)
     return "right" if primal - dual <= 1e-6 * primal else "wrong", seconds
+
+
+def stalls():
+    """A huge C on kernels of low rank, at 20,000 rows."""
+    gaussian = ko.kernels.Gaussian
+    for width, kernel, C in [
+        (10, ko.kernels.Linear(), 1e8),
+        (10, ko.kernels.Polynomial(2), 1e6),
+        (2, gaussian(gamma=1), 1e6),
+        (10, gaussian(gamma=0.001), 1e6),
+        (5, gaussian(gamma=0.02), 1e6),
+    ]:
+        for preset in (ko.svm, ko.kernel_logistic):
+            solution = preset(*classification(20_000, width, noise=1), kernel=kernel, C=C).solve()
+            print(
+                f"  {preset.__name__:16} {width:2} features, C = {C:g}, {kernel}: {solution.trace[-1].seconds:.1f} s, "
+                f"gap {solution.certificate.relative_gap:.0e}, {solution.solver}",
+                flush=True,
+            )
 
 
 def stress():

@@ -44,7 +44,7 @@ class Planner:
         objective, size = self.objective, self.objective.size
         phi = objective.kernel.feature_map(objective.X)
         width = phi.size if phi else np.inf
-        explicit = width <= WIDEST and 8 * width * (2 * size + 12 * width) <= self.memory
+        explicit = width <= WIDEST and 8 * width * (2 * size + 16 * width) <= self.memory
         if not objective.penalized:
             return self._direct(lambda: self.features if explicit else self.exact)
 
@@ -66,7 +66,7 @@ class Planner:
             careful = []
             if isinstance(objective.loss, Piecewise):
                 method = _stepping(
-                    interior_point, lambda space, job: IterativeSteps(space.gram, objective.intercept, job, 1e-4, True)
+                    interior_point, lambda space, job: IterativeSteps(space.gram, objective.intercept, job, 1e-4)
                 )
                 careful += [Route("interior_point", lambda: self.features if linear else self.fast, method)]
             careful += self._iterative(lambda: self.features if linear else self.exact)
@@ -134,7 +134,9 @@ def _dense(space: Space, job: Job) -> Steps:
 
 
 def _conjugate_gradients(space: Space, job: Job) -> Steps:
-    return IterativeSteps(space.gram, space.objective.intercept, job, 0.03)
+    risk = space.objective.risk
+    stiffest = risk.cost.max() * risk.loss.curvature(risk.scale * np.linspace(-1, 1, 101)).max()
+    return IterativeSteps(space.gram, space.objective.intercept, job, 0.03, stiffest)
 
 
 def _stepping(

@@ -16,9 +16,11 @@ class CachedGram(Gram):
     """Rows marked as `recurring` are kept once they have cost as much to recompute as keeping them would."""
 
     def __init__(self, gram: Gram, memory: float) -> None:
-        super().__init__(gram.evaluator, gram.X)
+        super().__init__(gram.evaluator, gram.X, gram.linear)
         dtype, self.cost = np.dtype(self.evaluator.dtype), self.evaluator.cost
-        capacity = int(min(self.size, memory / self.size / dtype.itemsize)) * (self.cost >= _WORTH_KEEPING)
+        capacity = int(min(self.size, memory / self.size / dtype.itemsize)) * (
+            self.cost >= _WORTH_KEEPING and not gram.linear
+        )
         self.store, self.count = np.empty((capacity, self.size), dtype), 0
         self.slots = np.full(self.size, -1)
         self.recurring, self.spent = np.zeros(self.size, bool), np.zeros(self.size)

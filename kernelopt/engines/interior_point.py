@@ -46,8 +46,9 @@ class _Barrier:
         """Multipliers larger than the likely answer, since the method shrinks them far faster than it grows them."""
         natural = np.minimum(risk.scale / risk.stiffness, np.maximum(-risk.box[0], risk.box[1]) / 2)
         typical = steps.diagonal.mean() or 1.0
-        if isinstance(steps, FeatureSteps) and steps.width:
-            typical = np.min(np.mean(steps.features**2, axis=0), initial=typical, where=steps.features.any(axis=0))
+        if isinstance(steps, FeatureSteps) and risk.hard:
+            squares = np.einsum("ij,ij->j", steps.features, steps.features) / len(steps.features)
+            typical = np.min(squares, initial=typical, where=squares > 0)
         size = (
             np.minimum(natural, max(primal / risk.scale, 1e6 * risk.scale / typical))
             if steps.expands or risk.hard

@@ -3,94 +3,68 @@
 import numpy as np
 from scipy import linalg
 
-from .. import parallel
-from ..arrays import EPS, Array, spans
+from .. import tall
+from ..arrays import EPS, Array
 from ..spaces.gram import Gram, Triangle
+from ..spaces.low_rank import LowRank
 from .protocol import Job
 from .steps import Solve, Step, Steps
 
-_PIVOTS_AT_ONCE = 96
 _MOST_ITERATIONS = 100
-
-
-class LowRank:
-    """K ≈ FᵀF by randomly pivoted Cholesky: rows are drawn in proportion to what is left of the diagonal."""
-
-    def __init__(self, gram: Gram) -> None:
-        self.gram, self.random = gram, np.random.default_rng(0)
-        self.F = np.empty((0, gram.size))
-        self.left_over = np.abs(gram.diagonal)
-        self.floor = 1e3 * EPS * gram.noise**2
-
-    def grow(self, rank: int, h: Array) -> None:
-        """Add pivots, up to `rank`, while that makes a difference to I + √h·K·√h."""
-        size = len(self.F)
-        F = np.empty((max(rank, size), self.gram.size))
-        F[:size] = self.F
-        while size < rank:
-            chances = h * self.left_over * (self.left_over > self.floor)
-            if not chances.sum() > 1:
-                break
-            pivots = np.unique(self.random.choice(len(h), min(_PIVOTS_AT_ONCE, rank - size), p=chances / chances.sum()))
-            known = F[:size, pivots]
-            core = self.gram.block(pivots, pivots) - known.T @ known
-            tolerance = max(self.floor[pivots].max(), 1e-6 * core.diagonal().max())
-            R, order, count, _ = linalg.lapack.dpstrf(core, tol=tolerance)
-            if not count:
-                break
-            self._append(F, size, pivots[order[:count] - 1], linalg.lapack.dtrtri(np.triu(R[:count, :count]))[0].T)
-            size += count
-        self.F = F[:size]
-
-    def _append(self, F: Array, size: int, pivots: Array, whitening: Array) -> None:
-        evaluator, right, known = self.gram.evaluator, self.gram.right(pivots), F[:size, pivots]
-
-        def extend(rows: slice) -> None:
-            columns = evaluator.matrix(self.gram.left[rows], right) - F[:size, rows].T @ known
-            F[size : size + len(pivots), rows] = added = whitening @ columns.T
-            self.left_over[rows] = np.maximum(self.left_over[rows] - np.einsum("ij,ij->j", added, added), 0)
-
-        parallel.run(extend, spans(self.gram.size, 256), evaluator.threaded)
+_LARGEST_RANK = 4_000
 
 
 class IterativeSteps(Steps):
-    def __init__(self, gram: Gram, intercept: bool, job: Job, accuracy: float, may_approximate: bool = False) -> None:
-        self.may_approximate = may_approximate  # a step's scores, which the method then has to recompute
+    """A step shrinks its residual by `accuracy`. `stiffest` is a bound on h, if the method has one.
+
+    With a moderate bound, steps are found in float32. Without one, they may be found on the low-rank factor alone.
+    Either way, `scores` corrects for that.
+    """
+
+    def __init__(self, gram: Gram, intercept: bool, job: Job, accuracy: float, stiffest: float = np.inf) -> None:
         self.intercept, self.job, self.width, self.diagonal = intercept, job, gram.size, gram.diagonal
-        # Growing the factor briefly holds it twice.
-        self.largest_rank = int(min(gram.size, job.memory / 4 / (8 * gram.size), 4000))
-        self.rank = min(int(4 * np.sqrt(gram.size)), self.largest_rank)
-        self.triangle, self.low_rank = Triangle(gram, 0.45 * job.memory), LowRank(gram)
+        self.gram, self.accuracy, self.bounded = gram, accuracy, stiffest < np.inf
         self.softest = 8 * EPS * np.sqrt(gram.size) * gram.noise**2 + 1e-300
-        self.accuracy = accuracy  # by how much a step is to shrink its residual
+        rough = gram.rough or gram
+        blur = stiffest * rough.eps * (rough.noise @ rough.noise)  # float32's worst effect on I + √h·K·√h
+        searched, factored = (rough if blur < limit else gram for limit in (0.1 * np.sqrt(gram.size), 3))
+        row = gram.size * np.dtype(factored.evaluator.dtype).itemsize
+        self.largest_rank = int(min(gram.size, 0.3 * job.memory / row, np.sqrt(job.memory / 400), _LARGEST_RANK))
+        self.rank = min(int(5 * np.sqrt(gram.size)), self.largest_rank)
+        self.K = gram if gram.linear else Triangle(searched, 0.5 * job.memory)
+        self.low_rank = LowRank(factored, self.largest_rank)
+        self._factored: tuple[Array, Solve] | None = None
 
     def scores(self, v: Array) -> Array:
-        return self.triangle.dot(v) if v.any() else np.zeros_like(v)
+        return self.K.dot(v) if self.K.evaluator is self.gram.evaluator and v.any() else self.gram.dot(v)
 
     def factor(self, h: Array) -> Solve:
-        if len(self.low_rank.F) < self.rank:
-            self.low_rank.grow(self.rank, h)
-        F, root = self.low_rank.F, np.sqrt(h)
-        # The preconditioner is D + √h·FᵀF·√h, with the diagonal D ≥ 1 making up what F leaves out.
+        rank = len(self.low_rank.F)
+        self.low_rank.grow(self.rank, h, enough=1)
+        if not (self._factored and rank == len(self.low_rank.F) and np.array_equal(h, self._factored[0])):
+            self._factored = h, self._factor(h)
+        return self._factored[1]
+
+    def _factor(self, h: Array) -> Solve:
+        A, root = self.low_rank.F.T, np.sqrt(h)
+        # The preconditioner is D + √h·A·Aᵀ·√h, with the diagonal D ≥ 1 making up what A leaves out.
         D = 1 + h * self.low_rank.left_over
-        weight = root / np.sqrt(D)
-        suffices = self.may_approximate and len(F) < self.rank  # the factor stopped growing with room to spare
-
-        def square(lane: int) -> Array:
-            blocks = (F[:, rows] * weight[rows] for rows in list(spans(len(h), 512))[lane::4])
-            return sum((A @ A.T for A in blocks), np.zeros(()))
-
-        core = linalg.cho_factor(sum(parallel.run(square, range(4)), np.eye(len(F))), check_finite=False)
+        rank = A.shape[1]
+        suffices = not self.bounded and rank < self.rank  # the factor stopped growing with room to spare
+        core = tall.square(A, h / D)
+        core.flat[:: rank + 1] = 1 + core.diagonal() * (1 + 4 * self.low_rank.gram.eps)
+        core = linalg.cho_factor(core.T, lower=True, overwrite_a=True, check_finite=False)
 
         def precondition(r: Array) -> Array:
-            return (r - root * (linalg.cho_solve(core, F @ (root * r / D), check_finite=False) @ F)) / D
+            inside = linalg.cho_solve(core, tall.combination(root * r / D, A), check_finite=False)
+            return (r - root * tall.times(A, inside)) / D
+
+        def product(v: Array) -> Array:
+            return tall.times(A, tall.combination(v, A)) if suffices else self.K.dot(v) if v.any() else 0 * v
 
         # With an intercept the search stays in the plane where Σβ is right, and Δb is its multiplier.
         across = precondition(root) if self.intercept else np.zeros_like(h)
         across /= root @ across or 1
-
-        def product(v: Array) -> Array:
-            return (F @ v) @ F if suffices else self.scores(v)
 
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
             delta = beta - v + e
@@ -105,6 +79,7 @@ class IterativeSteps(Steps):
                 if (iteration and r @ r <= goal) or self.job.overdue:
                     break
                 z = precondition(r)
+                z -= (root @ z) * across  # rounding would lead out of the plane
                 direction = z + ((fit := r @ z) / previous) * direction
                 image = product(root * direction)
                 curvature = direction @ (pushed := direction + root * image)
@@ -114,7 +89,7 @@ class IterativeSteps(Steps):
                 scores += length * image
                 r -= length * pushed
                 previous = fit
-            if 7 * (iteration - 2) * len(h) > len(F) ** 2:  # those passes cost more than twice the rank would
+            if 2 * (iteration - 2) * len(h) > rank**2:  # those passes cost more than twice the rank would
                 self.rank = min(2 * self.rank, self.largest_rank)
             return Step(delta + root * x, b, e + root * x, scores)
 

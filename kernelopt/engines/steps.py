@@ -9,13 +9,14 @@ Without a penalty the second equation has 0 on its left; without an intercept Δ
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg
 
-from .. import parallel
-from ..arrays import EPS, Array
+from .. import tall
+from ..arrays import EPS, Array, spans
 
 
 class Step(NamedTuple):
@@ -105,42 +106,45 @@ class FeatureSteps(Steps):
         self.ridge = np.append(np.full(self.width, float(penalized)), [0.0] * intercept)
 
     def scores(self, v: Array) -> Array:
-        return self.features @ v
+        return tall.times(self.features, v)
 
-    def _weighted(self, rows: Array, h: Array) -> Array:
-        block = np.ones((len(rows), len(self.ridge)))
-        block[:, : self.width] = self.features[rows]
-        block *= np.sqrt(h[rows])[:, None]
-        return block
+    @cached_property
+    def _single(self) -> Array:
+        return self.features.astype(np.float32)
 
     def _triangle(self, h: Array) -> Array:
-        used = np.flatnonzero(h)
-        step = max(len(self.ridge), 2**17 // len(self.ridge))
-        blocks = [used[start : start + step] for start in range(0, len(used), step)]
-
-        def square(lane: int) -> Array:
-            return sum((A.T @ A for A in (self._weighted(rows, h) for rows in blocks[lane::8])), np.zeros(()))
-
-        M = sum(parallel.run(square, range(min(8, len(blocks)))), np.diag(self.ridge))
+        M, width = np.diag(self.ridge), self.width
+        # While float32's rounding of M is small beside the ridge, it only makes the step slightly inexact.
+        rough = (
+            self.penalized and self.features.size > 2**20 and 1e-6 < h @ self.diagonal < 3e6 and 1e-6 < h.max() < 1e6
+        )
+        features = self._single if rough else self.features
+        M[:width, :width] += tall.square(features, h)
+        if self.intercept:
+            M[:, width] = np.append(tall.combination(h, features), h.sum())
         R, failed = linalg.lapack.dpotrf(M)
         if not failed and (R.diagonal() ** 2 > 1e-11 * M.diagonal()).all():
             return R
         # Forming M has squared away too many digits, so factor the rows themselves.
         R = np.diag(np.sqrt(self.ridge + 1e-28 * M.diagonal() + 1e-300))
-        for rows in blocks:
-            R = np.linalg.qr(np.vstack([R, self._weighted(rows, h)]), mode="r")
+        used = np.flatnonzero(h)
+        for part in spans(len(used), max(len(M), 2**17 // len(M))):
+            block = np.hstack([self.features[used[part]], np.ones((part.stop - part.start, len(M) - width))])
+            R = np.linalg.qr(np.vstack([R, np.sqrt(h[used[part], None]) * block]), mode="r")
         return R
 
     def factor(self, h: Array) -> Solve:
         R = np.asfortranarray(self._triangle(h)) if len(self.ridge) else None
+        # Where h·Δf nearly cancels h·u, a second round refines the first.
+        rounds = 0 if R is None else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
 
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
             x, scores, delta_beta = np.zeros(len(self.ridge)), np.zeros(len(h)), e + h * u
-            for _ in range(2 * (R is not None)):  # the second round refines the first
+            for _ in range(rounds):
                 moved = beta + delta_beta
-                mismatch = moved @ self.features - self.penalized * (v + x[: self.width])
+                mismatch = tall.combination(moved, self.features) - self.penalized * (v + x[: self.width])
                 change = linalg.lapack.dpotrs(R, np.append(mismatch, [moved.sum()] * self.intercept))[0]
-                change_in_scores = self.features @ change[: self.width]
+                change_in_scores = self.scores(change[: self.width])
                 x += change
                 scores += change_in_scores
                 delta_beta -= h * (change_in_scores + change[self.width :].sum())

@@ -85,7 +85,7 @@ class _Search:
     def _warm_up(self) -> Iterator[Iterate]:
         """Solve roughly on growing random subsets, which is cheap and tells which of the other rows matter."""
         count = len(self.everything)
-        sizes = [int(count / 4 ** k) for k in range(8, 0, -1) if count / 4 ** k >= _LEAST_SUBSET]
+        sizes = [int(count / 4**k) for k in range(8, 0, -1) if count / 4**k >= _LEAST_SUBSET]
         order = self.random.permutation(count) if sizes else self.everything
         for size in sizes:
             rows = np.sort(order[:size])

@@ -76,7 +76,7 @@ class Form(ABC):
             existence.refuse_unattained(space)
             zeros = np.zeros(objective.size)
             best, used, trace = judge(space, space.lift(zeros), zeros, tol), "none", []
-            for instance, name in self._attempts(names, lambda: best):
+            for instance, name in self._attempts(names, lambda: best):  # noqa: B023
                 for number, options in enumerate(solvers.settings(name, tol)):
                     if not solvers.run(
                         instance.problem, name, options | (solver_options if name == names[0] else {}), number > 0

@@ -43,7 +43,7 @@ class Declared(Wrapper):
         return self.base.formula(a, b)
 
     def proof(self) -> Proof:
-        return self.base.proof() or Proof((f"{self}: declared valid",), declared=True)
+        return self.base.proof() or Proof(((self, "declared valid"),), declared=True)
 
     def feature_map(self, X: Points) -> FeatureMap | None:
         return self.base.feature_map(X)

@@ -88,7 +88,9 @@ class Radial(Kernel):
         def noise(P: Points) -> Array:
             return np.sqrt(size + (2 * self.steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
 
-        plain = Evaluator(tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak, cost=cost)
+        plain = Evaluator(
+            tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak, cost=cost
+        )
 
         def expanded(dtype: type) -> Evaluator:
             return replace(plain, left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype)

@@ -21,7 +21,7 @@ SAMPLE_TEST_ROWS = 1_000  # beyond the full test's size
 
 @dataclass(frozen=True)
 class Proof:
-    steps: tuple[str, ...]
+    steps: tuple[tuple[Kernel, str], ...]  # each a kernel and the rule that makes it valid
     declared: bool = False  # some step is the user's word
 
 
@@ -30,8 +30,8 @@ def derive(kernel: Kernel, rule: str, *parts: Kernel) -> Proof | None:
     proofs = [proof for part in parts if (proof := part.proof())]
     if len(proofs) < len(parts):
         return None
-    steps = [step for proof in proofs for step in proof.steps] + [f"{kernel}: {rule}"]
-    return Proof(tuple(dict.fromkeys(steps)), any(proof.declared for proof in proofs))
+    steps = [step for proof in proofs for step in proof.steps] + [(kernel, rule)]
+    return Proof(tuple(steps), any(proof.declared for proof in proofs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Validity:
 
 def judge(kernel: Kernel, X: Points) -> Validity:
     if (proof := kernel.proof()) and not proof.declared:
-        return Validity("valid", "by construction", proof.steps)
+        return Validity("valid", "by construction", tuple(dict.fromkeys(f"{k}: {rule}" for k, rule in proof.steps)))
     if X is None:
         raise InputError(f"{kernel} is not valid by construction. Pass rows to test it on: k.validity(X).")
     count = X.shape[0]

@@ -30,8 +30,11 @@ class Piecewise(Loss):
         return np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, 0.0))
 
     def value(self, r: Array) -> Array:
+        excess = self._beyond_tube(r)
+        if not self.q:
+            return np.maximum(self.lower * excess, self.upper * excess)
         a = self.slope(r)
-        return a * (self._beyond_tube(r) - self.q / 2 * a)
+        return a * (excess - self.q / 2 * a)
 
     def curvature(self, r: Array) -> Array:
         if not self.q:

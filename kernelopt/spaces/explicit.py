@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from .. import memory
+from .. import memory, tall
 from ..arrays import EPS, Array, Points, dense, row_blocks, spans
 from ..kernels import Kernel, Linear
 from ..kernels.base import finite
@@ -61,7 +61,7 @@ class FeatureSpace(Space):
             self.matrix -= self.basis.origin
 
     def scores(self, v: Array) -> Array:
-        return self.matrix @ v
+        return tall.times(self.matrix, v)
 
     def noise(self, v: Array) -> Array:
         return 2 * EPS * np.concatenate([self._sizes(rows) @ np.abs(v) for rows in row_blocks(self.matrix)])
@@ -87,7 +87,7 @@ class FeatureSpace(Space):
 
     @cached_property
     def gram(self) -> Gram:
-        return Gram(Linear().evaluator(self.matrix, "fast"), self.matrix)
+        return Gram(Linear().evaluator(self.matrix, "fast"), self.matrix, linear=True)
 
     @cached_property
     def span(self) -> Span:

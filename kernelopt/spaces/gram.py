@@ -7,7 +7,7 @@ from math import isqrt
 
 import numpy as np
 
-from .. import parallel
+from .. import parallel, tall
 from ..arrays import Array, Points, spans, take
 from ..kernels.tiles import Evaluator, scratch
 
@@ -28,7 +28,8 @@ class _Selection:
 class Gram:
     """Rows and columns are given as index arrays, or None for all."""
 
-    def __init__(self, evaluator: Evaluator, X: Points) -> None:
+    def __init__(self, evaluator: Evaluator, X: Points, linear: bool = False) -> None:
+        self.linear = linear  # K = X·Xᵀ, so that a product can go through w
         self.evaluator, self.X, self.size = evaluator, X, X.shape[0]
         self.eps = float(np.finfo(evaluator.dtype).eps)
         self.memory = 0.0  # bytes that may be spent on keeping the last triangle
@@ -52,7 +53,13 @@ class Gram:
         return self.evaluator.noise(self.X)
 
     def left_of(self, rows: Array | None) -> Points:
-        return self.left if rows is None else take(self.left, rows) if self._whole else self.evaluator.left(take(self.X, rows))
+        return (
+            self.left
+            if rows is None
+            else take(self.left, rows)
+            if self._whole
+            else self.evaluator.left(take(self.X, rows))
+        )
 
     @property
     def _whole(self) -> bool:
@@ -80,6 +87,9 @@ class Gram:
 
     def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
         """K[rows, columns]·weights. Where the rows and the columns overlap, only one triangle is computed."""
+        if self.linear:
+            w = weights @ take(self.X, columns)
+            return take(self.X, rows) @ w if 3 * len(rows) < self.size else tall.times(self.X, w)[rows]
         if len(columns) ** 2 * self.evaluator.cost < _MIRRORED:
             return self._plain(columns, weights, rows)
         v, out = np.zeros(self.size), np.zeros(self.size)

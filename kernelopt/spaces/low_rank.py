@@ -1,0 +1,50 @@
+"""Randomly pivoted Cholesky: K ≈ FᵀF, from rows drawn in proportion to what is left of the diagonal."""
+
+import numpy as np
+from scipy import linalg
+
+from .. import parallel
+from ..arrays import Array, spans
+from .gram import Gram
+
+_PIVOTS_AT_ONCE = 128
+
+
+class LowRank:
+    def __init__(self, gram: Gram, capacity: int, seed: int = 0) -> None:
+        self.gram, self.random, self.pivots = gram, np.random.default_rng(seed), np.arange(0)
+        self._store: Array = np.empty((capacity, gram.size), gram.evaluator.dtype)  # untouched rows cost nothing
+        self.left_over = np.abs(gram.diagonal)
+        self.floor = 100 * gram.eps * gram.noise**2
+
+    @property
+    def F(self) -> Array:
+        return self._store[: len(self.pivots)]
+
+    def grow(self, rank: int, weights: Array, enough: float) -> None:
+        """Add pivots, up to `rank`, until the weighted sum of what is left over is down to `enough`."""
+        while (room := min(rank - len(self.pivots), _PIVOTS_AT_ONCE)) > 0:
+            chances = weights * self.left_over * (self.left_over > self.floor)
+            if not chances.sum() > enough:
+                break
+            drawn = np.unique(self.random.choice(len(weights), room, p=chances / chances.sum()))
+            known = self.F[:, drawn].astype(np.float64)
+            core = self.gram.block(drawn, drawn) - known.T @ known
+            tolerance = max(self.floor[drawn].max(), np.sqrt(self.gram.eps) * core.diagonal().max())
+            R, order, count, _ = linalg.lapack.dpstrf(core, tol=tolerance)
+            if not count:
+                break
+            self._append(drawn[order[:count] - 1], linalg.lapack.dtrtri(np.triu(R[:count, :count]))[0].T)
+
+    def _append(self, pivots: Array, whitening: Array) -> None:
+        evaluator, F, right = self.gram.evaluator, self.F, self.gram.right(pivots)
+        known, whitening, left = F[:, pivots], whitening.astype(F.dtype), self.gram.left
+
+        def extend(rows: slice) -> None:
+            columns = evaluator.matrix(left[rows], right)
+            columns -= F[:, rows].T @ known
+            self._store[len(F) : len(F) + len(pivots), rows] = added = whitening @ columns.T
+            self.left_over[rows] = np.maximum(self.left_over[rows] - np.einsum("ij,ij->j", added, added), 0)
+
+        parallel.run(extend, spans(self.gram.size, 640), evaluator.threaded)
+        self.pivots = np.append(self.pivots, pivots)

@@ -1,0 +1,43 @@
+"""Products with a tall matrix, threaded over fixed blocks of rows so that the thread count never changes a sum."""
+
+import numpy as np
+from scipy import sparse
+
+from . import parallel
+from .arrays import Array, Points, spans
+
+_LANES = 4
+_BLOCK = 2**19  # bytes
+
+
+def _lanes(A: Array) -> list[slice]:
+    return list(spans(len(A), max(1, len(A) if A.nbytes < 4 * _BLOCK else -(-len(A) // _LANES))))
+
+
+def times(A: Points, v: Array) -> Array:
+    """A·v in A's precision."""
+    if sparse.issparse(A):
+        return A @ v
+    v = v.astype(A.dtype, copy=False)
+    return np.concatenate(parallel.run(lambda rows: A[rows] @ v, _lanes(A)), dtype=np.float64)
+
+
+def combination(u: Array, A: Array) -> Array:
+    """uᵀA in A's precision."""
+    u = u.astype(A.dtype, copy=False)
+    return sum(parallel.run(lambda rows: u[rows] @ A[rows], _lanes(A)), np.zeros(A.shape[1]))
+
+
+def square(A: Array, h: Array) -> Array:
+    """Aᵀ·diag(h)·A for h ≥ 0, at the cost of the rows where h > 0."""
+    height = max(_BLOCK // max(1, A[:1].nbytes), 512)
+
+    def lane(rows: slice) -> Array:
+        total = np.zeros((A.shape[1],) * 2, A.dtype)
+        for part in spans(rows.stop - rows.start, height):
+            block, root = A[rows][part], np.sqrt(h[rows][part]).astype(A.dtype)[:, None]
+            weighted = block * root if root.all() else block[root[:, 0] > 0] * root[root[:, 0] > 0]
+            total += weighted.T @ weighted
+        return total
+
+    return sum(parallel.run(lane, _lanes(A)), np.zeros((A.shape[1],) * 2))
