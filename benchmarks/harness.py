@@ -38,7 +38,8 @@ class Table:
     def __init__(self, title):
         self.ratios = []
         print(
-            f"\n{title}\n  {'case':30}{'kernelopt':>11}{'gap':>7}   {'fastest peer':14}{'time':>11}{'gap':>7}{'ratio':>8}"
+            f"\n{title}\n  {'case':30}{'kernelopt':>11}{'gap':>7}   "
+            f"{'fastest peer':14}{'time':>11}{'gap':>7}{'ratio':>8}"
         )
 
     def add(self, case, laps, gaps=None, note=""):

@@ -36,7 +36,8 @@ def compare(table, case, kind="rbf", label=None, regression=False, rounds=3, cal
     floor = race({"kernelopt": lambda: solution.decision_function(X)}, 2)["kernelopt"].seconds
     gaps = dict.fromkeys(libraries, lambda fitted: gap(*audit.expansion(fitted, len(y))))
     gaps["kernelopt"] = lambda solution: gap(solution.coef, solution.intercept)
-    table.add(label or case.name, laps, gaps, f"one pass {duration(floor)}")
+    others = "".join(f", {name} {duration(laps[name].seconds)}" for name in libraries if sparse.issparse(X))
+    table.add(label or case.name, laps, gaps, f"one pass {duration(floor)}{others}")
 
 
 def svm():
@@ -96,13 +97,17 @@ def linear():
 
 def sparse_rows():
     """A Gaussian SVM on 20,000 × 50,000 sparse rows with the word frequencies of text."""
+    compare(Table("Sparse SVM"), documents(), rounds=1)
+
+
+def documents():
     random, rows, width, length = np.random.default_rng(0), 20_000, 50_000, 60
     frequencies = 1 / np.arange(10, width + 10)
     words = random.choice(width, rows * length, p=frequencies / frequencies.sum()).astype(np.int32)
     places = np.repeat(np.arange(rows, dtype=np.int32), length), words
     X = normalize(sparse.csr_matrix((np.ones(len(words)), places), (rows, width)))
     y = (X @ (random.normal(size=width) * (np.arange(width) < 500)) > 0).astype(int)
-    compare(Table("Sparse SVM"), data.Case("20,000 × 50,000", X, y, 10, 1.0), rounds=1)
+    return data.Case("20,000 × 50,000", X, y, 10, 1.0)
 
 
 def predict():

@@ -28,14 +28,14 @@ def compare(table, rows, route, label):
 
     def ours():
         solution = route(ko.svm(X, y, kernel=ko.kernels.Gaussian(gamma=gamma), C=C)).solve()
-        return solution.coef, solution.intercept
+        return (2 * y - 1) * solution.alpha, solution.intercept
 
     def gap(answer):
         return audit.gap("hinge", X, y, C, *answer, metric="rbf", gamma=gamma)
 
-    # OSQP gets the loosest tolerance at which it reaches the gap.
+    # OSQP starts at CVXPY's default tolerance, which is tightened until it reaches the gap.
     settings = (
-        {"eps_abs": eps, "eps_rel": eps, "polishing": True, "max_iter": 10**5} for eps in 10.0 ** -np.arange(3, 10)
+        {"eps_abs": eps, "eps_rel": eps, "polishing": True, "max_iter": 10**5} for eps in 10.0 ** -np.arange(5, 10)
     )
     options = next(options for options in settings if gap(by_hand(case, "OSQP", **options)) <= 1e-6)
     contenders = {

@@ -53,12 +53,13 @@ def interrupt():
         (100_000, "ko.svm(X, y, C=1000)"),
         (60_000, "ko.kernel_logistic(X, y, C=1000)"),
         (30_000, "ko.svm(X, y, kernel=ko.kernels.Polynomial(4), C=1e6)"),
-        (3_000, "ko.svm(X, y, C=1e4).dual()"),
+        (700, "ko.svm(X, y, C=1e4).dual()"),
     ]:
         code = SETUP.format(rows=rows, width=12) + f"ko.svm(X[:999], y[:999]).solve(); route = {call}\n"
-        code += "print(flush=True)\ntry:\n while True: route.solve()\nexcept KeyboardInterrupt: print('stopped', flush=True)"
+        code += "print(flush=True); end = time.time() + 9\ntry:\n while time.time() < end: route.solve()\n"
+        code += "except KeyboardInterrupt: print('stopped', flush=True)"
         waits = []
-        for delay in (1, 3, 5, 8):
+        for delay in (1, 2.5, 4, 7):
             with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as child:
                 child.stdout.readline()
                 time.sleep(delay)

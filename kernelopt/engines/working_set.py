@@ -91,8 +91,12 @@ class _Search:
             rows = np.sort(order[:size])
             self.dual.play(self.gram, rows, self.gram.dot(self.dual.beta, rows))
             yield from self._rounds(0.05)
-        if sizes and np.count_nonzero(self.dual.free) > 0.6 * sizes[-1] and count <= self.blocks.largest:
-            self.undivided, self.gram.recurring[:] = True, False  # nearly every row will be free
+        if sizes and np.count_nonzero(self.dual.free) > 0.6 * sizes[-1]:  # nearly every row will be free
+            self.undivided = count <= self.blocks.largest
+            self.gram.recurring[:] = False
+            if not self.undivided:  # no block could hold them, so its memory goes to the cache
+                self.gram = self.space.gram.rough = CachedGram(self.gram, 0.8 * self.job.memory)
+                self.blocks = Blocks(self.gram, self.dual.risk.stiffness, min(1e7, 0.05 * self.job.memory), self.effort)
 
     def _refresh(self, roughly: bool) -> None:
         """Put every row back in play."""

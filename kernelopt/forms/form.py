@@ -28,6 +28,7 @@ from .terms import symbol
 
 # Entries of K or φ(X). CVXPY and the solver hold about ten copies between them.
 LARGEST_MATRIX = 16_000_000
+OSQP_ROWS = 800  # beyond which Clarabel's dense factorization is the faster
 
 
 class Sizes(NamedTuple):
@@ -64,11 +65,14 @@ class Form(ABC):
         """Solve through CVXPY until the answer is certified to the relative gap `tol`, or raise `NotCertified`.
 
         By default OSQP takes a quadratic program and hands over to Clarabel, which takes the cones.
+        Past 800 rows Clarabel goes first.
         `solver_options` go to the first solver.
         """
         tol, objective, started = inputs.tolerance(tol), self._objective, time.perf_counter()
         quadratic = isinstance(objective.loss, Piecewise)
         names = [solvers.installed(solver)] if solver is not None else [cp.OSQP] * quadratic + [cp.CLARABEL]
+        if objective.size > OSQP_ROWS:
+            names.reverse()
         self._require_size()
         existence.refuse_conflicting_twins(objective)
         with parallel.numerics():
@@ -182,8 +186,8 @@ class Form(ABC):
     def _require_entries(self, what: str, columns: int, entries: int) -> None:
         if entries > LARGEST_MATRIX:
             raise TooLarge(
-                f"{what} of this form would be {self._objective.size:,} × {columns:,} ({describe(8 * entries)}, and about "
-                f"ten times that inside CVXPY); the limit is {LARGEST_MATRIX:,} entries. Use model.solve(), which "
+                f"{what} of this form would be {self._objective.size:,} × {columns:,} ({describe(8 * entries)}, and "
+                f"about ten times that inside CVXPY); the limit is {LARGEST_MATRIX:,} entries. Use model.solve(), which "
                 "never builds it."
             )
 

@@ -1,5 +1,6 @@
 """Calling CVXPY's solvers: quietly, accurately, and without believing their status."""
 
+import ctypes
 import sys
 import threading
 import warnings
@@ -9,6 +10,7 @@ from typing import Any
 
 import cvxpy as cp
 import osqp
+import osqp.ext_builtin
 
 from ..errors import InputError
 
@@ -66,6 +68,11 @@ class _Muted:
         return getattr(self.stream, name)
 
 
+def _osqp_caught_ctrl_c() -> bool:
+    """OSQP also catches the signal while it polishes, and then reports nothing. Windows builds hide the flag."""
+    return bool(getattr(ctypes.CDLL(osqp.ext_builtin.__file__), "osqp_is_interrupted", bool)())
+
+
 def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool) -> bool:
     """Solve, and say whether the problem now holds fresh values."""
     options = dict(options)
@@ -78,7 +85,7 @@ def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool)
             raise InputError(f"{solver} cannot solve this kind of program ({error}). Use CLARABEL.") from error
         try:
             raw = chain.solve_via_data(problem, data, warm_start, verbose, options)
-            if solver == cp.OSQP and raw.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+            if solver == cp.OSQP and (raw.info.status_val == osqp.SolverStatus.OSQP_SIGINT or _osqp_caught_ctrl_c()):
                 raise KeyboardInterrupt
             problem.unpack_results(raw, chain, inverse)
         except cp.SolverError as error:

@@ -17,7 +17,8 @@ from ..notation import Formula, added, multiplied, number
 from .base import Kernel
 from .domains import Domain
 from .features import FeatureMap, series_map
-from .tiles import Bundle, Evaluator, Precision, scratch
+from .operands import Bundle
+from .tiles import Evaluator, Precision, scratch
 from .validity import Proof, derive
 
 

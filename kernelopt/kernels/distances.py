@@ -1,11 +1,13 @@
 """Distances between rows: quickly from a matrix product, or with full accuracy from the differences."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
 from .. import parallel
 from ..arrays import Array, Points, dense, row_blocks, spans, squared_norms
-from .tiles import Bundle, inner_products
+from .operands import Bundle, Splitter
 
 
 class Frame:
@@ -35,10 +37,14 @@ class Frame:
         moved *= self.roots
         return moved
 
+    @cached_property
+    def _split(self) -> Splitter:
+        return Splitter(self._X)
+
     def left(self, dtype: type, P: Points) -> Points:
         """Rows (a, −‖a‖², 1), whose inner products with the rows (2b, 1, −‖b‖²) of `mirror` are −‖a − b‖²."""
         if self.center is None:
-            return Bundle(moved := self._moved(P), squared_norms(moved))
+            return self._split(dtype, moved := self._moved(P), -squared_norms(moved), np.ones(P.shape[0]))
         out: Array = np.empty((P.shape[0], P.shape[1] + 2), dtype)
 
         def fill(rows: slice) -> None:
@@ -51,20 +57,11 @@ class Frame:
 
     def mirror(self, factor: float, left: Points) -> Points:
         """The right operands, times `factor`."""
-        if self.center is None:
-            return Bundle(2 * left.parts[0], left.parts[1])
+        if isinstance(left, Bundle):
+            return Bundle(self.mirror(factor, left.parts[0]), 2 * factor * left.parts[1])
         right = 2 * factor * left
         right[:, -2], right[:, -1] = factor, factor * left[:, -2]
         return right
-
-    def negated_squares(self, a: Points, b: Points, out: Array) -> None:
-        """−‖a − b‖², from the operands that `left` and `mirror` make."""
-        if self.center is not None:
-            inner_products(a, b, out)
-            return
-        inner_products(a.parts[0], b.parts[0], out)
-        out -= a.parts[1][:, None]
-        out -= b.parts[1]
 
     def distances(self, a: Points, b: Points, out: Array) -> None:
         """Distances between raw rows, each with full relative accuracy."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from .base import Kernel
 from .domains import Domain
 from .features import LINEAR, FeatureMap, series_map
 from .maps import After, Mapped, called
-from .tiles import Evaluator, Precision, inner_products, product_cost, unchanged
+from .operands import Splitter, inner_products, product_cost
+from .tiles import Evaluator, Precision, unchanged
 from .validity import Proof, derive, examine
 
 
@@ -50,7 +52,8 @@ class DotProduct(Kernel):
             value, nearby = self.profile(s.copy()), self.profile(s * (1 - 1e-6))
             return np.sqrt(np.abs(value) + 1e6 * np.abs(value - nearby))
 
-        return Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, cost=product_cost(X))
+        left = partial(Splitter(X), np.float64) if sparse.issparse(X) else unchanged
+        return Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=product_cost(X))
 
 
 @dataclass(frozen=True)
@@ -108,9 +111,10 @@ class Polynomial(DotProduct):
         if self.degree * self.gamma * reach < self.coef0 / 100:  # nearly constant
             return polynomial_of(Linear().evaluator(X, precision), self._series())
         evaluator = super().evaluator(X, precision)
-        if sparse.issparse(X) or not (1e-12 < reach < 1e12 and 1e-12 < self.profile(np.array([reach]))[0] < 1e20):
+        if not (1e-12 < reach < 1e12 and 1e-12 < self.profile(np.array([reach]))[0] < 1e20):
             return evaluator
-        return replace(evaluator, rough=replace(evaluator, left=_single, dtype=np.float32))
+        left = partial(Splitter(X), np.float32) if sparse.issparse(X) else _single
+        return replace(evaluator, rough=replace(evaluator, left=left, dtype=np.float32))
 
 
 def _single(X: Points) -> Array:

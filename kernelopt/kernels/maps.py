@@ -17,7 +17,8 @@ from .algebra import Wrapper, in_float64
 from .base import Kernel
 from .domains import Domain
 from .features import FeatureMap, numbered
-from .tiles import Bundle, Evaluator, Precision
+from .operands import Bundle
+from .tiles import Evaluator, Precision
 from .validity import Proof, derive
 
 

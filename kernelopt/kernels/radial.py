@@ -17,7 +17,8 @@ from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
 from .distances import Frame
-from .tiles import Evaluator, Precision, product_cost
+from .operands import inner_products, product_cost
+from .tiles import Evaluator, Precision
 from .validity import Proof, derive
 
 # ‖a‖² + ‖b‖² − 2a·b loses digits in proportion to ‖a‖². These limit steepness·diameter² where it is used.
@@ -62,7 +63,7 @@ class Radial(Kernel):
     # A matrix product gives −factor·d2 for free, from which a subclass may have a shorter way to its profile.
     _factor: ClassVar[float] = 1.0
 
-    def _from_expansion(self, scaled: Array, factor: float, reach: float) -> Array:
+    def _from_expansion(self, scaled: Array, reach: float) -> Array:
         return self.profile(np.abs(scaled, out=scaled))
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
@@ -73,15 +74,15 @@ class Radial(Kernel):
         size = 2 * abs(fall[0]) if fall is not None and flat else abs(peak)  # of the values in a tile
         loss_of_digits = self.steepness * frame.reach
         expand = precision == "fast" and loss_of_digits < _EXPANSION_LIMIT
-        factor = 1.0 if flat or sparse.issparse(X) else self._factor
+        factor = 1.0 if flat else self._factor
         cost = product_cost(X) * (1 if expand else 10)
 
         def tile(a: Points, b: Points, out: Array) -> None:
-            (frame.negated_squares if expand else frame.distances)(a, b, out)
+            (inner_products if expand else frame.distances)(a, b, out)
             if flat:
                 values = self.drop(np.abs(out, out=out))
             else:
-                values = self._from_expansion(out, factor, frame.reach) if expand else self.profile(out)
+                values = self._from_expansion(out, frame.reach) if expand else self.profile(out)
             if values is not out:
                 out[:] = values
 
@@ -96,7 +97,7 @@ class Radial(Kernel):
             return replace(plain, left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype)
 
         if expand:
-            fits = loss_of_digits < _FLOAT32_LIMIT and not (flat or sparse.issparse(X))
+            fits = loss_of_digits < _FLOAT32_LIMIT and not flat
             return replace(expanded(np.float64), rough=expanded(np.float32) if fits else None)
         if fall is None or flat:
             return plain
@@ -160,11 +161,11 @@ class Gaussian(_Exponential):
 
     _factor = 1 / math.log(2)  # np.exp2 is faster than np.exp
 
-    def _from_expansion(self, scaled: Array, factor: float, reach: float) -> Array:
+    def _from_expansion(self, scaled: Array, reach: float) -> Array:
         # Subnormal results are many times slower to compute and to multiply.
-        if reach * factor > (floor := 80 if scaled.dtype == np.float32 else 600):
+        if reach * self._factor > (floor := 80 if scaled.dtype == np.float32 else 600):
             scaled.clip(-floor, 1, out=scaled)
-        return (np.exp if factor == 1 else np.exp2)(scaled, out=scaled)
+        return np.exp2(scaled, out=scaled)
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         if self.sigma is not None or self.gamma is not None:

@@ -9,10 +9,10 @@ from math import isqrt
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from .. import parallel
 from ..arrays import Array, Points, spans
+from .operands import Bundle, is_sparse
 
 # "fast" may trade a few digits for a matrix product, "exact" trades nothing, "extended" may use np.longdouble.
 Precision: TypeAlias = Literal["fast", "exact", "extended"]
@@ -20,17 +20,6 @@ Precision: TypeAlias = Literal["fast", "exact", "extended"]
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
 _SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
 SPARSE_TILE = 2**23  # a sparse product has a set-up cost that grows with the number of features
-
-
-class Bundle:
-    """Several operands with the same rows, selected together."""
-
-    def __init__(self, *parts: Points) -> None:
-        self.parts = parts
-        self.shape = parts[0].shape[:1]
-
-    def __getitem__(self, rows: slice | Array) -> Bundle:
-        return Bundle(*(part[rows] for part in self.parts))
 
 
 def unchanged(X: Points) -> Points:
@@ -143,7 +132,7 @@ class Evaluator:
         return out.astype(np.float64, copy=False)
 
     def tile_area(self, operand: Points) -> int:
-        return (SPARSE_TILE if _is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize
+        return (SPARSE_TILE if is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize
 
     def panel_rows(self, left: Points, right: Points) -> int:
         """Rows per task: about a tile's worth, in an even number of equal panels so that two threads end together."""
@@ -152,24 +141,6 @@ class Evaluator:
             return max(count, 1)
         most = max(isqrt(area), area // right.shape[0])
         return -(-count // (2 * -(-count // (2 * most))))
-
-
-def _is_sparse(operand: Points) -> bool:
-    return any(map(_is_sparse, operand.parts)) if isinstance(operand, Bundle) else sparse.issparse(operand)
-
-
-def product_cost(X: Points) -> float:
-    """The `Evaluator.cost` of a kernel whose tiles are inner products of rows like these."""
-    return 30 if sparse.issparse(X) else 3 + X.shape[1] / 20
-
-
-def inner_products(a: Points, b: Points, out: Array) -> None:
-    if sparse.issparse(a) and sparse.issparse(b):
-        (a @ b.T).toarray(out=out)
-    elif sparse.issparse(a) or sparse.issparse(b):
-        out[:] = a @ b.T
-    else:
-        np.matmul(a, b.T, out=out)
 
 
 class scratch:

@@ -15,4 +15,8 @@ WIDEST = 2_500  # features that are worth holding when the Gram matrix could ser
 def careful_space(objective: Objective) -> Space:
     """The space in which to judge a candidate that comes from outside the engines."""
     phi = objective.kernel.feature_map(objective.X)
-    return FeatureSpace(objective) if phi and phi.size <= WIDEST else KernelSpace(objective, "exact")
+    if phi and phi.size <= WIDEST:
+        return FeatureSpace(objective)
+    space = KernelSpace(objective, "fast")
+    has_digits_to_spare = space.gram.rough and objective.penalized and objective.risk.cost.max() <= 1e3
+    return space if has_digits_to_spare else KernelSpace(objective, "exact")
