@@ -1,6 +1,6 @@
 import argparse
 
-from . import data, machines, programs, published, scale, smooth, stress
+from . import data, machines, networks, programs, published, scale, smooth, stress
 
 DEFAULT = [
     machines.svm,
@@ -14,6 +14,9 @@ DEFAULT = [
     machines.untuned,
 ]
 ON_REQUEST = [
+    networks.networks,
+    networks.millions,
+    networks.constrained,
     scale.growth,
     scale.startup,
     scale.interrupt,

@@ -53,3 +53,16 @@ def distinct_rows(X: Array) -> tuple[Array, Array]:
 def frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array
+
+
+def stack(parts: list[Points]) -> Points:
+    """The rows of all the parts, sparse if the first is."""
+    return (
+        sparse.vstack([*map(sparse.csr_array, parts)], format="csr")
+        if sparse.issparse(parts[0])
+        else np.concatenate(parts)
+    )
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")

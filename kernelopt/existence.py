@@ -1,13 +1,15 @@
 """Proving that a problem has no solution, with evidence that has been checked."""
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import nnls
 
 from .arrays import EPS, Array, dense
 from .errors import NoSolution
 from .losses import Piecewise
 from .objective import Objective
-from .spaces import FeatureSpace, KernelSpace, Space
+from .spaces import WIDEST, FeatureSpace, KernelSpace, Space
+from .spaces.constrained import SideSpace
 from .spaces.expansion import SPAN_ROWS, twin_groups
 
 
@@ -70,6 +72,39 @@ def _infeasible(objective: Objective, coef: Array, reason: str) -> NoSolution:
     witness[objective.rows] = 2 * coef / np.abs(coef).sum()
     claim = "The classes are not separable" if objective.loss.classifies else "The targets cannot be interpolated"
     return NoSolution(f"{claim} with this kernel, so C=inf has no solution: {reason}. Use a finite C.", witness)
+
+
+def refuse_conflicting_sides(objective: Objective) -> None:
+    """Look for multipliers under which the constraints add up to 0 ≥ 1, whatever the function."""
+    sides, expanded = objective.sides, objective.expanded
+    assert sides
+    if not sides.misses(0 * sides.level, sides.level).any():
+        return
+    phi = objective.kernel.feature_map(expanded.X)
+    space = FeatureSpace(expanded) if phi and phi.size <= WIDEST else KernelSpace(expanded, "exact")
+    if isinstance(space, FeatureSpace):
+        reach = dense(sides.A @ space.matrix) / (np.abs(dense(abs(space.matrix).max(axis=0))) + 1e-300)
+    elif isinstance(space, KernelSpace) and space.infinite:  # any values on distinct points
+        groups = twin_groups(expanded)
+        reach = sparse.csr_array((sides.A.data, groups[sides.A.indices], sides.A.indptr), shape=sides.A.shape).toarray()
+    else:
+        reach = SideSpace(objective, space).G.T / (space.gram.noise.max() ** 2 + 1e-300)
+    sizes = np.where(sides.sizes > 0, sides.sizes, 1)
+    reach = np.column_stack([reach[:, reach.any(axis=0)], sides.tilt * objective.intercept]) / sizes[:, None]
+    basis, singular, _ = np.linalg.svd(reach, full_matrices=False)
+    level = (sides.level - sides.tilt * objective.offset) / sizes
+    system = np.column_stack([basis[:, singular > 1e-13 * max(singular[0], 1)], level / (np.abs(level).max() or 1)])
+    rows = np.append(np.arange(len(level)), np.flatnonzero(sides.equal))
+    signs = np.where(np.arange(len(rows)) < len(level), 1.0, -1.0)
+    amounts = nnls((signs[:, None] * system[rows]).T, np.eye(system.shape[1])[-1], maxiter=30 * len(rows))[0]
+    weights = np.bincount(rows, signs * amounts, len(level))
+    mass = np.abs(weights).sum()
+    if weights @ system[:, -1] > 1e-9 * mass and np.abs(weights @ reach).max() <= 1e-12 * mass:
+        raise NoSolution(
+            f"These side constraints cannot hold together with this kernel: "
+            f"{sides.name(np.flatnonzero(np.abs(weights) > 1e-9 * mass))}. Relax or drop one of them.",
+            weights / sizes / mass,
+        )
 
 
 def refuse_unattained(space: Space) -> None:

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Hashable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -36,7 +36,28 @@ def whole(name: str, value: Any, least: int = 1) -> int:
     raise InputError(f"{name}={value!r} is not allowed. Give an integer ≥ {least}.")
 
 
-def floats(name: str, values: Any) -> Array:
+def instance(name: str, value: Any, kind: Any, example: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name}={value!r} is not allowed. Give, for example, {example}.")
+
+
+def choice(name: str, value: Any, options: tuple[str, ...]) -> str:
+    if not (isinstance(value, str) and value in options):
+        raise InputError(f"{name}={value!r} is not allowed. Give one of {', '.join(map(repr, options))}.")
+    return value
+
+
+class Limits(NamedTuple):
+    """When a solve is to stop, what it may spend, and whether it shows its progress."""
+
+    tol: float
+    seconds: float = np.inf
+    iterations: float = np.inf
+    memory: float | str | None = None
+    progress: bool | None = None
+
+
+def floats(name: str, values: Any, first_row: int = 0) -> Array:
     """A finite float64 copy."""
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries. Drop or impute them.")
@@ -53,7 +74,7 @@ def floats(name: str, values: Any) -> Array:
         ) from error
     if not np.isfinite(array).all():
         position = tuple(np.argwhere(~np.isfinite(array))[0])
-        raise _not_finite(name, position, array[position])
+        raise _not_finite(name, position and (position[0] + first_row, *position[1:]), array[position])
     return array
 
 
@@ -64,16 +85,20 @@ def _not_finite(name: str, position: tuple[int, ...], value: float) -> InputErro
     )
 
 
-def matrix(name: str, values: Any) -> Points:
-    """A finite float64 copy with one sample per row: C-ordered, or CSR if it was sparse."""
-    array = values if sparse.issparse(values) else floats(name, values)
-    if array.ndim != 2:
+def require_table(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
         raise InputError(
-            f"{name} has shape {array.shape}, but it must have one row per sample and one column per feature. "
+            f"{name} has shape {shape}, but it must have one row per sample and one column per feature. "
             "Use reshape(-1, 1) for a single feature or reshape(1, -1) for a single sample."
         )
-    if array.shape[1] == 0:
-        raise InputError(f"{name} has shape {array.shape}. Give it at least one column.")
+    if shape[1] == 0:
+        raise InputError(f"{name} has shape {shape}. Give it at least one column.")
+
+
+def matrix(name: str, values: Any, first_row: int = 0) -> Points:
+    """A finite float64 copy with one sample per row: C-ordered, or CSR if it was sparse."""
+    array = values if sparse.issparse(values) else floats(name, values, first_row)
+    require_table(name, array.shape)
     if sparse.issparse(array):
         array = sparse.csr_array(array, dtype=np.result_type(array.dtype, np.float64), copy=True)
         array.sum_duplicates()
@@ -105,7 +130,7 @@ def column_order(X: Any, trained: Columns) -> list[int] | None:
     return [position[label] for label in trained]
 
 
-def _per_row(name: str, array: Array, rows: int) -> Array:
+def per_row(name: str, array: Array, rows: int) -> Array:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.shape != (rows,):
@@ -113,40 +138,50 @@ def _per_row(name: str, array: Array, rows: int) -> Array:
     return array
 
 
-def vector(name: str, values: Any, rows: int) -> Array:
-    return _per_row(name, floats(name, values), rows)
+def vector(name: str, values: Any, rows: int, first_row: int = 0) -> Array:
+    return per_row(name, floats(name, values, first_row), rows)
 
 
-def weights(values: Any, rows: int) -> Array:
-    if values is None:
-        return np.ones(rows)
-    array = vector("sample_weight", values, rows)
-    if array.min() < 0:
+def nonnegative(name: str, values: Any, rows: int, first_row: int = 0) -> Array:
+    array = vector(name, values, rows, first_row)
+    if array.min(initial=0) < 0:
         raise InputError(
-            f"sample_weight[{array.argmin()}] is negative ({array.min():g}), so the problem is not convex. "
+            f"{name}[{first_row + array.argmin()}] is negative ({array.min():g}), so the problem is not convex. "
             "Give weights ≥ 0; a weight of 0 drops its row."
         )
-    if not array.any():
-        raise InputError("Every sample_weight is 0. Give at least one row a positive weight.")
     return array
 
 
-def labels(values: Any, counted: Array) -> tuple[Array, Array]:
-    """The two classes among the `counted` rows in sort order, and each row's sign: +1 for the larger."""
+def require_weight(total: float) -> None:
+    if not total:
+        raise InputError("There are no rows, or every sample_weight is zero. Give at least one row a positive weight.")
+
+
+def weights(values: Any, rows: int) -> Array:
+    array = np.ones(rows) if values is None else nonnegative("sample_weight", values, rows)
+    require_weight(array.sum())
+    return array
+
+
+def distinct_labels(values: Any, counted: Array) -> Array:
+    """The labels of the `counted` rows, in sort order."""
     try:
         array = np.asarray(values)
         if array.dtype.kind in "SU" and isinstance(values, list | tuple):
             np.unique(np.asarray(values, dtype=object))  # raises on a mix that NumPy has turned into text
-        missing = np.ma.is_masked(values) or (array != array).any() or np.equal(array.astype(object), None).any()  # type: ignore[call-overload]
-        classes = np.unique(_per_row("y", array, len(counted))[counted]) if not missing else None
+        missing = np.ma.is_masked(values) or (array != array).any()
+        if not (missing or (array.dtype == object and any(label is None for label in array.flat))):
+            return np.unique(per_row("y", array, len(counted))[counted])
     except InputError:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The labels in y cannot be sorted ({error}). Give labels of one type, with none missing."
         ) from error
-    if classes is None:
-        raise InputError("y has missing labels (NaN or None). Drop those rows or label them.")
+    raise InputError("y has missing labels (NaN or None). Drop those rows or label them.")
+
+
+def two_classes(classes: Array) -> Array:
     if len(classes) == 1:
         raise InputError(
             f"y has only one class ({classes.tolist()[0]!r}) among the rows with positive weight. "
@@ -155,7 +190,13 @@ def labels(values: Any, counted: Array) -> tuple[Array, Array]:
     if len(classes) > 2:
         shown = ", ".join(map(repr, classes[:5].tolist())) + (", …" if len(classes) > 5 else "")
         raise InputError(
-            f"y has {len(classes)} classes ({shown}), but this loss separates two. "
-            "Fit one class against the rest with y == label, or use a regression loss for a numeric target."
+            f"y has {len(classes) if len(classes) < 6 else 'more than 5'} classes ({shown}), but this loss separates "
+            "two. Use ko.estimators for many classes, or a regression loss for a numeric target."
         )
-    return classes, np.where(array.ravel() == classes[1], 1.0, -1.0)
+    return classes
+
+
+def labels(values: Any, counted: Array) -> tuple[Array, Array]:
+    """The two classes among the `counted` rows in sort order, and each row's sign: +1 for the larger."""
+    classes = two_classes(distinct_labels(values, counted))
+    return classes, np.where(np.asarray(values).ravel() == classes[1], 1.0, -1.0)

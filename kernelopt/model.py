@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
-from . import inputs, kernels, losses, parallel, routing
-from .arrays import Array, Points, frozen
+from . import inputs, kernels, losses, parallel, routing, statement
+from .arrays import Array, Points
 from .certificate import judge
+from .constrained import multipliers
+from .constraints import Constraint
 from .errors import InputError
-from .kernels import Kernel, domains
-from .kernels.validity import require_valid
+from .kernels import Kernel
+from .kernels.domains import PrecomputedRows
 from .losses import Loss
-from .notation import table
-from .objective import Objective, TrainingSet
+from .notation import Tabular
+from .objective import Objective
 from .routes import ENGINES
-from .solution import Solution
+from .solution import Fitted, Solution
 from .spaces import FeatureSpace, careful_space
 
 if TYPE_CHECKING:
     from .forms import Form
 
 
-class Model:
+class Model(Tabular):
     """An immutable statement of: minimize ½‖w‖² + C·Σ sᵢ·loss(yᵢ, w·φ(xᵢ) + b).
 
     X:              one sample per row; what a sample is depends on the kernel. It is copied.
@@ -49,24 +51,21 @@ class Model:
         sample_weight: Any = None,
     ) -> None:
         kernel = kernels.Gaussian() if kernel is None else kernel
-        _require_instance("kernel", kernel, Kernel, "ko.kernels.Gaussian(gamma=0.5), or ko.kernels.Custom(function)")
-        _require_instance("loss", loss, Loss, "ko.losses.Hinge()")
-        _require_instance("intercept", intercept, bool | np.bool_, "True or False")
-        data = _training_set(X, y, sample_weight, kernel, loss)
-        penalty_weight, loss_weight = _weights_of_terms(C, lam, loss, data.weights)
-        counted = data.weights > 0
-        points = data.points if counted.all() else data.points[np.flatnonzero(counted)]
-        with parallel.numerics():
-            kernel = kernel.resolved(points, data.weights[counted], data.columns)
-            assumptions = require_valid(kernel, points)
-        averaged = lam is not None or not penalty_weight
-        self._objective = Objective(
-            data, kernel, loss, penalty_weight, loss_weight, averaged, bool(intercept), assumptions
-        )
+        statement.require_parts(kernel, loss, intercept)
+        data = statement.training_set(X, y, sample_weight, kernel, loss)
+        weights = statement.weights_of_terms(C, lam, loss, float(data.weights.sum()), data.weights)
+        self._terms, self._objective = statement.resolve(data, statement.Terms(kernel, loss, *weights, bool(intercept)))
+
+    @staticmethod
+    def _of(terms: statement.Terms, objective: Objective) -> Model:
+        model = object.__new__(Model)
+        model._terms, model._objective = terms, objective
+        return model
 
     @property
     def X(self) -> Points:
-        return self._objective.data.visible_points
+        points = self._objective.data.points
+        return points.values if isinstance(points, PrecomputedRows) else points
 
     @property
     def y(self) -> Array:
@@ -85,27 +84,37 @@ class Model:
     @property
     def kernel(self) -> Kernel:
         """The kernel, with any default width filled in."""
-        return self._objective.kernel
+        return self._terms.kernel
 
     @property
     def loss(self) -> Loss:
-        return self._objective.loss
+        return self._terms.loss
 
     @property
     def intercept(self) -> bool:
-        return self._objective.intercept
+        return self._terms.intercept
 
     @property
     def C(self) -> float:
         """1/(lam·Σsᵢ), if the model was stated with lam."""
-        objective = self._objective
-        return objective.loss_weight / objective.penalty_weight if objective.penalized else np.inf
+        terms = self._terms
+        return terms.loss_weight / terms.penalty_weight if terms.penalty_weight else np.inf
 
     @property
     def lam(self) -> float:
         """1/(C·Σsᵢ), if the model was stated with C."""
-        objective = self._objective
-        return objective.penalty_weight if objective.averaged else float(1 / (self.C * self.sample_weight.sum()))
+        return self._terms.penalty_weight if self._terms.averaged else 1 / (self.C * self._size[1])
+
+    @property
+    def _size(self) -> tuple[int, float]:
+        """The number of rows, and their total weight."""
+        return len(self.y), float(self.sample_weight.sum())
+
+    def subject_to(self, *constraints: Constraint) -> Model:
+        """A new model whose function must also meet these `ko.constraints`."""
+        for constraint in constraints:
+            inputs.instance("constraint", constraint, Constraint, "ko.constraints.value_at(Z, lower=0)")
+        return Model._of(self._terms, statement.constrained(self._objective, constraints)) if constraints else self
 
     def primal(self) -> Form:
         """The program in w, with the explicit feature map φ."""
@@ -144,28 +153,31 @@ class Model:
         memory:      bytes or text such as "2 GB", besides the data; by default a quarter of what is free, up to 2 GB
         progress:    True or False to force or forbid the bar, which otherwise appears in a long interactive solve
         """
-        tol = inputs.tolerance(tol)
-        if solver is not None and solver not in ENGINES:
-            from .forms import solvers
-
-            solver = solvers.installed(solver, also=ENGINES)
-            for name, value in {
-                "warm_start": warm_start,
-                "time_limit": time_limit,
-                "max_iter": max_iter,
-                "memory": memory,
-            }.items():
-                if value is not None:
-                    raise InputError(
-                        f"{name}= applies to kernelopt's engines, not to {solver}. Leave it out, or pass "
-                        f"{solver}'s own options to model.dual().solve()."
-                    )
-            return (self.dual() if self._objective.penalized else self.representer()).solve(solver, tol)
         if warm_start is not None:
-            _require_instance("warm_start", warm_start, Solution, "the result of an earlier solve()")
+            inputs.instance("warm_start", warm_start, Solution, "the result of an earlier solve()")
         seconds = np.inf if time_limit is None else inputs.scalar("time_limit", time_limit, zero=True, infinite=True)
         iterations = np.inf if max_iter is None else inputs.whole("max_iter", max_iter)
-        return routing.solve(self._objective, tol, solver, warm_start, seconds, iterations, memory, progress)
+        return self._solve(
+            solver, warm_start, inputs.Limits(inputs.tolerance(tol), seconds, iterations, memory, progress)
+        )
+
+    def _solve(self, solver: str | None, warm_start: Solution | None, limits: inputs.Limits) -> Solution:
+        objective = self._objective
+        if solver is None or solver in ENGINES:
+            return (multipliers.solve if objective.sides else routing.solve)(objective, solver, warm_start, limits)
+        from .forms import solvers
+
+        solver = solvers.installed(solver, also=ENGINES)
+        if warm_start is not None or limits[1:4] != (np.inf, np.inf, None):
+            raise InputError(
+                f"warm_start=, time_limit=, max_iter= and memory= apply to kernelopt's engines, not to {solver}. "
+                f"Leave them out, or pass {solver}'s own options to model.dual().solve()."
+            )
+        return (self.dual() if objective.penalized else self.representer()).solve(solver, limits.tol)
+
+    def _restated(self, terms: statement.Terms) -> Model:
+        """With other weights on the penalty and the loss."""
+        return Model._of(terms, replace(self._objective, **terms._asdict()))
 
     def certify(self, *, alpha: Any, coef: Any = None, w: Any = None, tol: float = 1e-6) -> Solution:
         """Judge a candidate from anywhere: the multipliers `alpha` against the function given by `coef` or `w`.
@@ -173,6 +185,8 @@ class Model:
         With neither, the function is the one that α implies. The intercept is always the best one for it.
         """
         objective, count = self._objective, len(self.y)
+        if objective.sides:
+            raise InputError("certify takes no multipliers for side constraints. Use it on a model without them.")
         if coef is not None and w is not None:
             raise InputError("Both coef and w are given. Give one: each describes the whole function.")
         multipliers = inputs.vector("alpha", alpha, count)[objective.rows] / objective.unit
@@ -186,58 +200,21 @@ class Model:
                 v = space.from_kernel(inputs.vector("coef", coef, count)[objective.rows])
             else:
                 v = space.lift(objective.risk.sign * multipliers)
-            return Solution(objective, judge(space, v, multipliers, inputs.tolerance(tol)), "given")
+            return Fitted(objective, judge(space, v, multipliers, inputs.tolerance(tol)), "given")
 
-    def __repr__(self) -> str:
-        objective = self._objective
-        rows = [
-            (
-                "data",
-                f"{len(self.y)} rows" + (f", classes {self.classes.tolist()}" if self.classes is not None else ""),
-            ),
+    def _title(self) -> str:
+        return "Model"
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        sides = vars(self).get("_objective") and self._objective.sides
+        return [
+            ("data", f"{self._size[0]} rows" + ("" if self.classes is None else f", classes {self.classes.tolist()}")),
             ("kernel", str(self.kernel)),
             ("loss", repr(self.loss)),
-            ("lam", f"{self.lam:g}") if objective.averaged else ("C", f"{self.C:g}"),
+            ("lam", f"{self.lam:g}") if self._terms.averaged else ("C", f"{self.C:g}"),
             ("intercept", "free" if self.intercept else "none"),
+            *(("subject to", one.text) for one in (sides.bounds if sides else ())),
         ]
-        return f"Model\n{table(rows)}"
-
-
-def _require_instance(name: str, value: Any, kind: Any, example: str) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"{name}={value!r} is not allowed. Give, for example, {example}.")
-
-
-def _training_set(X: Any, y: Any, sample_weight: Any, kernel: Kernel, loss: Loss) -> TrainingSet:
-    points = domains.read(kernel.domain, "X", X)
-    if not (count := points.shape[0]):
-        raise InputError("X has no rows. Give at least one sample.")
-    weights = inputs.weights(sample_weight, count)
-    classes, targets = inputs.labels(y, weights > 0) if loss.classifies else (None, inputs.vector("y", y, count))
-    for array in (points.data if sparse.issparse(points) else getattr(points, "values", points), classes):
-        if isinstance(array, np.ndarray):
-            frozen(array)
-    return TrainingSet(points, inputs.column_names(X), frozen(targets), classes, frozen(weights))
-
-
-def _weights_of_terms(C: float | None, lam: float | None, loss: Loss, weights: Array) -> tuple[float, float]:
-    """The weights of ½‖w‖² and of the summed loss."""
-    if C is not None and lam is not None:
-        raise InputError(f"Both C={C!r} and lam={lam!r} are given. Give one: they are related by C = 1/(lam·Σsᵢ).")
-    mean = 1 / float(weights.sum())
-    if lam is not None:
-        terms = inputs.scalar("lam", lam, zero=True), mean
-    elif (C := inputs.scalar("C", 1 if C is None else C, infinite=True)) < np.inf:
-        terms = 1.0, C
-    else:  # a smooth loss is never zero on an open set, so its limit is the unpenalized problem
-        return (1.0, C) if isinstance(loss, losses.Piecewise) else (0.0, mean)
-    least, most = (float(s) * terms[1] / (terms[0] or 1) for s in (weights[weights > 0].min(), weights.max()))
-    if not 1e-150 < least <= most < 1e150:
-        raise InputError(
-            f"C times sample_weight runs from {least:g} to {most:g}, which would under- or overflow. Keep it within "
-            "1e-150 to 1e150, or use C=inf for zero loss."
-        )
-    return terms
 
 
 def svm(X: Any, y: Any, **options: Any) -> Model:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from string import Template
@@ -82,8 +83,43 @@ def multiplied(*factors: Formula | float) -> Formula:
     return Formula("·".join(f.text for f in kept), r" \cdot ".join(f.latex for f in kept), PRODUCT)
 
 
+def aligned(lines: Iterable[tuple[str, Formula, str]]) -> str:
+    """A LaTeX `aligned` environment of lines that each have words, a formula and a remark."""
+    rows = [
+        f"& {words(lead).latex} && {formula.latex}" + (f" && {words(remark).latex}" if remark else "")
+        for lead, formula, remark in lines
+    ]
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+
 def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> str:
     """Rows of text in left-aligned columns."""
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+
+
+class Tabular:
+    """Prints as a title over a table, in a terminal and in a notebook."""
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        raise NotImplementedError
+
+    def _verdict(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        return "\n".join(filter(None, [self._title(), table(self._rows()), self._verdict()]))
+
+    def _repr_html_(self) -> str:
+        def cells(row: Sequence[str]) -> str:
+            return "".join(f'<td style="text-align: left">{html.escape(cell)}</td>' for cell in row)
+
+        body = "".join(f"<tr>{cells(row)}</tr>" for row in self._rows())
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(self._title())}</b>'
+            f"<table>{body}</table>{html.escape(self._verdict())}</div>"
+        )

@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from . import inputs
-from .arrays import Array, Points
+from .arrays import Array, Points, stack
 from .kernels import Kernel
-from .kernels.domains import PrecomputedRows
 from .losses import Loss, Piecewise
+from .sides import Sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,14 @@ class Risk:
     target: Array
     cost: Array
     hard: bool
+    shifted: bool = False  # the targets include scores from elsewhere
+
+    @staticmethod
+    def of(loss: Loss, y: Array, cost: Array, offset: float, hard: bool = False) -> Risk:
+        """For labels y = ±1, or targets y from which `offset` is taken."""
+        ones = np.ones(len(y))
+        sign, target = (y, loss.margin * ones) if loss.classifies else (ones, y - offset)
+        return Risk(loss, sign, target, cost, hard)
 
     def take(self, rows: Array | slice) -> Risk:
         return replace(self, sign=self.sign[rows], target=self.target[rows], cost=self.cost[rows])
@@ -59,6 +67,8 @@ class Risk:
     def has_margins(self) -> bool:
         """Whether each loss is zero exactly when y·f reaches a margin, so that scaling f up can clear a near miss."""
         loss = self.loss
+        if self.shifted:
+            return False
         return isinstance(loss, Piecewise) and loss.classifies and not (loss.lower or loss.epsilon) and loss.margin > 0
 
     @property
@@ -86,10 +96,6 @@ class TrainingSet:
     classes: Array | None
     weights: Array
 
-    @property
-    def visible_points(self) -> Points:
-        return self.points.values if isinstance(self.points, PrecomputedRows) else self.points
-
 
 @dataclass(frozen=True, eq=False)
 class Objective:
@@ -103,6 +109,8 @@ class Objective:
     averaged: bool  # stated with lam rather than C
     intercept: bool
     assumptions: tuple[str, ...] = ()
+    sides: Sides | None = None
+    baseline: Array | None = None  # scores to which f is added
 
     @cached_property
     def rows(self) -> Array:
@@ -129,14 +137,31 @@ class Objective:
     @cached_property
     def offset(self) -> float:
         """What is taken from regression targets and added to b, so that a large mean costs no digits."""
-        return float(np.median(self.data.y[self.rows])) if self.intercept and not self.loss.classifies else 0.0
+        if self.loss.classifies or not self.intercept:
+            return 0.0
+        return float(np.median((self.data.y - (0 if self.baseline is None else self.baseline))[self.rows]))
 
     @cached_property
     def risk(self) -> Risk:
         return self.risk_of(self.rows)
 
     def risk_of(self, rows: Array) -> Risk:
-        y, ones = self.data.y[rows], np.ones(len(rows))
-        sign, target = (y, self.loss.margin * ones) if self.loss.classifies else (ones, y - self.offset)
         cost = self.data.weights[rows] * (self.loss_weight / self.unit)
-        return Risk(self.loss, sign, target, cost, self.loss_weight == np.inf)
+        risk = Risk.of(self.loss, self.data.y[rows], cost, self.offset, self.loss_weight == np.inf)
+        return (
+            risk if self.baseline is None else replace(risk, target=risk.residuals(self.baseline[rows]), shifted=True)
+        )
+
+    @cached_property
+    def expanded(self) -> Objective:
+        """Its rows are all the points over which the function expands: these rows, then the constraints' points."""
+        if not self.sides:
+            return self
+        points = stack([self.X, *self.sides.points]) if self.sides.points else self.X
+        ones = np.ones(points.shape[0])
+        return replace(self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None)
+
+    def coefficients(self, alpha: Array, gamma: Array) -> Array:
+        """Those on the expanded rows that the multipliers imply."""
+        beta = self.risk.sign * alpha
+        return np.pad(beta, (0, self.expanded.size - self.size)) + gamma @ self.sides.A if self.sides else beta

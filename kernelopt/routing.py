@@ -13,10 +13,11 @@ from .arrays import EPS, Array
 from .certificate import Answer, better, feasible, judge
 from .engines.protocol import Job
 from .errors import InputError, TooLarge
+from .inputs import Limits
 from .objective import Objective
 from .progress import Progress
 from .routes import ENGINES, Planner, Route
-from .solution import Solution, Step, not_certified
+from .solution import Fitted, Solution, Step, not_certified
 from .spaces import Space
 
 # A route has stalled after so many refused certificates in a row, with neither the true nor the estimated gap halved.
@@ -44,7 +45,7 @@ class _Search:
         if better(self.best, answer) is answer:
             self.best, self.solver = answer, solver
 
-    def follow(self, number: int, route: Route, space: Space, job: Job) -> Solution | None:
+    def follow(self, number: int, route: Route, space: Space, job: Job) -> Fitted | None:
         """The solution, if this route certifies one or the user's limit is reached on it."""
         unit, least, refusals = self.objective.unit, np.full(2, np.inf), 0
         iterate = None
@@ -70,40 +71,30 @@ class _Search:
             self.offer(judge(space, iterate.v, iterate.alpha, job.tol), route.engine)
         return self.solution() if self.best and self.best.certificate.certified else None
 
-    def solution(self, resume: _Resume | None = None) -> Solution:
+    def solution(self, resume: _Resume | None = None) -> Fitted:
         assert self.best
-        return Solution(self.objective, self.best, self.solver, tuple(self.trace), resume)
+        return Fitted(self.objective, self.best, self.solver, tuple(self.trace), resume)
 
 
-def solve(
-    objective: Objective,
-    tol: float,
-    engine: str | None,
-    warm_start: Solution | None,
-    time_limit: float,
-    max_iter: float,
-    memory_limit: float | str | None,
-    progress: bool | None,
-) -> Solution:
-    started = time.perf_counter()
-    job = Job(tol, _spare_memory(objective, memory_limit), started + time_limit)
-    with parallel.numerics(), closing(Progress(progress, tol)) as bar:
+def solve(objective: Objective, engine: str | None, start: Solution | Array | None, limits: Limits) -> Fitted:
+    """`start` is an earlier solution on the same rows, or multipliers in C units."""
+    started, tol = time.perf_counter(), limits.tol
+    job = Job(tol, _spare_memory(objective, limits.memory), started + limits.seconds)
+    with parallel.numerics(), closing(Progress(limits.progress, tol)) as bar:
         routes = Planner(objective, job.memory).routes()
         if not (wanted := [(number, route) for number, route in enumerate(routes) if engine in (None, route.engine)]):
             usable = [name for name in ENGINES if any(route.engine == name for route in routes)]
             raise InputError(f"solver={engine!r} does not apply to this loss and size. Use one of {usable}, or None.")
         existence.refuse_conflicting_twins(objective)
-        search = _Search(objective, max_iter, bar, started)
-        resume = warm_start._resume if warm_start and warm_start._objective is objective else None
-        if resume and (rest := [(number, route) for number, route in wanted if number >= resume.route[0]]):
-            wanted = rest
-        alpha = _multipliers(objective, warm_start) if warm_start else None
-        if warm_start and warm_start._objective is objective:
-            certificate = warm_start.certificate
-            met = replace(certificate, tol=tol, certified=certificate.shortfall <= tol)
-            search.offer(replace(warm_start._answer, certificate=met), warm_start.solver)
-            if met.certified:
+        search, resume = _Search(objective, limits.iterations, bar, started), None
+        alpha = multipliers(objective, start) if isinstance(start, Solution) else start
+        alpha = alpha if alpha is None else feasible(objective.risk, alpha, objective.intercept)
+        if isinstance(start, Fitted) and start._objective is objective:
+            search.offer(replace(start._answer, certificate=replace(start.certificate, tol=tol)), start.solver)
+            if start.certificate.shortfall <= tol:
                 return search.solution()
+            if resume := start._resume:
+                wanted = [(number, route) for number, route in wanted if number >= resume.route[0]] or wanted
 
         examined: list[Space] = []
         for number, route in wanted:
@@ -124,13 +115,14 @@ def solve(
         raise not_certified(search.solution(), [route.engine for _, route in wanted])
 
 
-def _multipliers(objective: Objective, earlier: Solution) -> Array:
-    if len(earlier.alpha) != len(objective.data.y):
+def multipliers(objective: Objective, earlier: Solution) -> Array:
+    alpha = np.asarray(earlier.alpha)
+    if len(alpha) != len(objective.data.y):
         raise InputError(
-            f"warm_start has {len(earlier.alpha)} rows but this model has {len(objective.data.y)}. "
+            f"warm_start has {len(alpha)} rows but this model has {len(objective.data.y)}. "
             "Give a solution of a model on the same rows."
         )
-    return feasible(objective.risk, earlier.alpha[objective.rows] / earlier._objective.unit, objective.intercept)
+    return alpha[objective.rows] / (earlier._predictor.penalty_weight or 1)
 
 
 def _spare_memory(objective: Objective, limit: float | str | None) -> float:

@@ -7,18 +7,18 @@ For a feasible α the gap is a sum of terms ≥ 0, so nothing cancels and no ter
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import EPS, Array, frozen
 from ..losses import Piecewise
-from ..objective import Risk
+from ..objective import Objective, Risk
 from ..spaces import WIDEST, FeatureSpace, Function, Space
 from .intercept import best_intercepts
 from .multipliers import balanced, feasible, realigned
-from .record import Certificate
+from .record import Certificate, ratio
 
 _INTERPOLATES = "zero loss holds only to the primal infeasibility shown, since it cannot hold exactly in float64"
 _UNPENALIZED = "with no penalty, the dual's equalities hold only to the dual infeasibility shown"
@@ -38,6 +38,7 @@ class Answer:
     alpha: Array
     scores: Array
     certificate: Certificate
+    gamma: Array = field(default_factory=lambda: np.empty(0))  # the side constraints' multipliers
 
 
 def better(first: Answer | None, second: Answer | None) -> Answer | None:
@@ -138,27 +139,11 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     b = (low + high) / 2
     noise = noise + EPS * (abs(b) + np.abs(scores + b)) * v.any()
     norm = np.sqrt(space.squared_norm(v, scores)) if objective.penalized else 0.0
-    assumptions = objective.assumptions
-    unbalanced = 0.0
-
+    assumptions, unbalanced = objective.assumptions, 0.0
     if objective.penalized:
-        distance = space.distance(v, risk.sign * alpha, negligible=np.sqrt(tol) * norm / 100)
-        point = _point(risk, scores + b, noise, norm, alpha, distance, space.eps)
-        if distance**2 > tol * point.primal and isinstance(space, FeatureSpace) and len(v) <= WIDEST:
-            moved, radius, distance = realigned(space, v, alpha, point.primal)
-            other = _point(risk, scores + b, noise, norm, moved, distance)
-            spread = np.maximum(*(risk.shares(other.r, moved + off) for off in (radius, -radius))) - other.shares
-            if (gap := other.gap + np.abs(spread).sum()) < point.gap:
-                alpha, point = moved, other._replace(gap=gap)
+        alpha, point = _with_penalty(space, v, scores + b, noise, norm, alpha, tol)
     else:
-        columns = np.hstack([space.span.basis, np.ones((len(alpha), int(objective.intercept))) / np.sqrt(len(alpha))])
-        alpha = feasible(risk, balanced(risk, alpha, columns), objective.intercept)
-        unbalanced = _ratio(space.reachable_part(risk.sign * alpha), float(np.linalg.norm(alpha)))
-        point = _point(risk, scores + b, noise, 0.0, alpha, 0.0)
-        point = point._replace(gap=point.gap + abs((risk.sign * alpha) @ scores))
-        if point.gap >= point.primal or unbalanced > tol:  # α = 0 always proves that the optimum is ≥ 0
-            alpha, unbalanced = np.zeros_like(alpha), 0.0
-            point = _point(risk, scores + b, noise, 0.0, alpha, 0.0)
+        alpha, point, unbalanced = _without_penalty(space, scores, b, noise, alpha, tol)
         assumptions += (_UNPENALIZED,) * bool(alpha.any())
 
     excess = abs(float(risk.sign @ alpha)) * objective.intercept
@@ -169,28 +154,25 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     if risk.hard and not risk.has_margins:
         missed += float(point.noise.max()) / risk.scale
         assumptions += (_INTERPOLATES,)
-    relative_gap = _ratio(gap, point.primal)
+    relative_gap = ratio(gap, point.primal)
     if relative_gap > tol and not norm and _is_rounded_zero(risk, point, tol):
         relative_gap, assumptions = 0.0, (*assumptions, _ZERO)
 
     dual = point.primal - gap if np.isfinite(point.primal) and np.isfinite(gap) else 0.0
-    shares = np.zeros(len(objective.data.y))
-    shares[objective.rows] = objective.unit * point.shares
-    unbalanced = max(unbalanced, _ratio(excess, np.abs(alpha).sum()))
+    unbalanced = max(unbalanced, ratio(excess, np.abs(alpha).sum()))
     certificate = Certificate(
         primal=float(objective.unit * point.primal),
         dual=float(objective.unit * dual),
         gap=float(objective.unit * gap) if gap >= 0 else np.inf,
         relative_gap=relative_gap,
-        certified=max(relative_gap, missed, unbalanced) <= tol,
         tol=tol,
-        shares=frozen(shares),
         rounding=float(objective.unit * max(gap - point.shares.sum() - point.distance**2 / 2, 0)),
-        stationarity=_ratio(point.distance, np.sqrt(2 * point.primal)) if objective.penalized else unbalanced,
-        complementarity=_ratio(point.shares.sum(), point.primal),
+        stationarity=ratio(point.distance, np.sqrt(2 * point.primal)) if objective.penalized else unbalanced,
+        complementarity=ratio(point.shares.sum(), point.primal),
         primal_infeasibility=missed,
         dual_infeasibility=unbalanced,
         assumptions=assumptions,
+        per_row=spread(objective, point.shares),
     )
     scale, interval = point.scale, (float(point.scale * low), float(point.scale * high))
     if risk.hard and risk.has_margins:  # the rescaled margins leave b no room
@@ -198,10 +180,39 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     return Answer(space.function(scale * v), float(scale * b), interval, alpha, scale * scores, certificate)
 
 
-def _ratio(part: float, whole: float) -> float:
-    if part == 0:
-        return 0.0
-    return float(part / whole) if 0 < whole < np.inf and part > 0 else np.inf
+def spread(objective: Objective, shares: Array) -> Array:
+    """The shares for all the caller's rows, in the caller's convention."""
+    return frozen(np.bincount(objective.rows, objective.unit * shares, len(objective.data.y)))
+
+
+def _with_penalty(
+    space: Space, v: Array, scores: Array, noise: Array, norm: float, alpha: Array, tol: float
+) -> tuple[Array, _Point]:
+    risk = space.objective.risk
+    distance = space.distance(v, risk.sign * alpha, negligible=np.sqrt(tol) * norm / 100)
+    point = _point(risk, scores, noise, norm, alpha, distance, space.eps)
+    if distance**2 > tol * point.primal and isinstance(space, FeatureSpace) and len(v) <= WIDEST:
+        moved, radius, distance = realigned(space, v, alpha, point.primal)
+        other = _point(risk, scores, noise, norm, moved, distance)
+        widening = np.maximum(*(risk.shares(other.r, moved + off) for off in (radius, -radius))) - other.shares
+        if (gap := other.gap + np.abs(widening).sum()) < point.gap:
+            return moved, other._replace(gap=gap)
+    return alpha, point
+
+
+def _without_penalty(
+    space: Space, scores: Array, b: float, noise: Array, alpha: Array, tol: float
+) -> tuple[Array, _Point, float]:
+    """Also by how much α misses Σ αᵢyᵢφ(xᵢ) = 0."""
+    risk, intercept = space.objective.risk, space.objective.intercept
+    columns = np.hstack([space.span.basis, np.ones((len(alpha), int(intercept))) / np.sqrt(len(alpha))])
+    alpha = feasible(risk, balanced(risk, alpha, columns), intercept)
+    unbalanced = ratio(space.reachable_part(risk.sign * alpha), float(np.linalg.norm(alpha)))
+    point = _point(risk, scores + b, noise, 0.0, alpha, 0.0)
+    point = point._replace(gap=point.gap + abs((risk.sign * alpha) @ scores))
+    if point.gap >= point.primal or unbalanced > tol:  # α = 0 always proves that the optimum is ≥ 0
+        return 0 * alpha, _point(risk, scores + b, noise, 0.0, 0 * alpha, 0.0), 0.0
+    return alpha, point, unbalanced
 
 
 def _constant_suffices(space: Space) -> bool:

@@ -9,11 +9,11 @@ from ..objective import Risk
 from ..spaces import FeatureSpace
 
 
-def feasible(risk: Risk, alpha: Array, intercept: bool) -> Array:
-    """α moved into its box and, with an intercept, onto Σ signᵢ·αᵢ = 0."""
+def feasible(risk: Risk, alpha: Array, intercept: bool, total: float = 0.0) -> Array:
+    """α moved into its box and, with an intercept, toward Σ signᵢ·αᵢ = total."""
     lower, upper = risk.box
     alpha = np.clip(alpha, lower, upper)
-    excess = risk.sign @ alpha
+    excess = risk.sign @ alpha - total
     if not intercept or abs(excess) <= EPS * np.abs(alpha).sum():
         return alpha
     # Shrinking toward zero never leaves the box. Multipliers at a bound stay there if the others suffice.

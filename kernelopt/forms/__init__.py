@@ -1,5 +1,6 @@
 """The primal, representer and dual programs, as CVXPY problems."""
 
-from .form import Dual, Form, Primal, Representer
+from .form import Form
+from .kinds import Dual, Primal, Representer
 
 __all__ = ["Dual", "Form", "Primal", "Representer"]

@@ -1,5 +1,8 @@
-"""The three forms: each pairs a way to build its program with a way to recover the answer."""
+"""What the three forms share: building a CVXPY problem, solving it, and judging what comes back."""
 
+from __future__ import annotations
+
+import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,23 +11,24 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from .. import existence, inputs, parallel
-from ..arrays import EPS, Array, dense, frozen
-from ..certificate import Answer, better, judge, snapped
+from ..arrays import EPS, Array
+from ..certificate import Answer, better, constrained, judge, snapped
 from ..certificate.intercept import best_intercepts
 from ..errors import InputError, TooLarge
 from ..losses import Piecewise
 from ..memory import describe
-from ..notation import PRODUCT, Formula, superscript, table, words
+from ..notation import Formula
 from ..objective import Objective
-from ..solution import Solution, Step, not_certified
-from ..spaces import FeatureSpace, Space, careful_space
-from . import programs, solvers
+from ..solution import Fitted, Solution, Step, not_certified
+from ..spaces import Space, careful_space
+from ..spaces.constrained import SideSpace
+from . import changed, solvers
 from .instances import Instance
+from .page import Page
 from .programs import Program
-from .terms import symbol
 
 # Entries of K or φ(X). CVXPY and the solver hold about ten copies between them.
 LARGEST_MATRIX = 16_000_000
@@ -46,6 +50,8 @@ class Form(ABC):
         if objective.intercept and not program.maximizes:
             unknowns["b"] = Formula("b", "b"), 0
         self._unknowns = unknowns | {name: (formula, objective.size) for name, formula in program.per_row.items()}
+        self._unknowns |= program.side_unknowns
+        self._extra: dict[str, cp.Constraint] = {}
 
     @property
     def problem(self) -> cp.Problem:
@@ -61,53 +67,76 @@ class Form(ABC):
         """By the names that the printed program gives. After `solve`, each has its `dual_value`."""
         return dict(self._textbook.constraints)
 
+    def subject_to(self, *constraints: cp.Constraint) -> Form:
+        """This program with further CVXPY constraints on its `variables`, which the new form shares.
+
+        No dual is known for the changed program, so its solution reports KKT residuals and claims no gap.
+        """
+        own = {variable.id for variable in self.variables.values()}
+        for constraint in constraints:
+            inputs.instance("constraint", constraint, cp.Constraint, 'form.variables["w"] >= 0')
+            if not own & {variable.id for variable in constraint.variables()}:
+                raise InputError(f"{constraint} uses none of this form's variables. Take them from form.variables.")
+            if not constraint.is_dcp():
+                raise InputError(f"{constraint} is not convex by CVXPY's rules. Write it as convex ≤ concave.")
+        form = copy.copy(self)
+        form._extra = self._extra | {f"extra_{len(self._extra) + k}": one for k, one in enumerate(constraints, 1)}
+        vars(form)["_textbook"] = self._textbook.extended(form._extra)
+        return form
+
     def solve(self, solver: str | None = None, tol: float = 1e-6, **solver_options: Any) -> Solution:
         """Solve through CVXPY until the answer is certified to the relative gap `tol`, or raise `NotCertified`.
 
-        By default OSQP takes a quadratic program and hands over to Clarabel, which takes the cones.
-        Past 800 rows Clarabel goes first.
-        `solver_options` go to the first solver.
+        By default OSQP takes a quadratic program and hands over to Clarabel, which takes the cones. Past 800 rows
+        Clarabel goes first. `solver_options` go to the first solver.
         """
         tol, objective, started = inputs.tolerance(tol), self._objective, time.perf_counter()
-        quadratic = isinstance(objective.loss, Piecewise)
-        names = [solvers.installed(solver)] if solver is not None else [cp.OSQP] * quadratic + [cp.CLARABEL]
-        if objective.size > OSQP_ROWS:
-            names.reverse()
+        names = [cp.OSQP, cp.CLARABEL] if isinstance(objective.loss, Piecewise) else [cp.CLARABEL]
+        names = (
+            [solvers.installed(solver)]
+            if solver is not None
+            else names[:: -1 if objective.size > OSQP_ROWS or self._extra else 1]
+        )
         self._require_size()
         existence.refuse_conflicting_twins(objective)
         with parallel.numerics():
-            space, textbook = self._space, self._textbook
-            existence.refuse_unattained(space)
-            zeros = np.zeros(objective.size)
-            best, used, trace = judge(space, space.lift(zeros), zeros, tol), "none", []
-            for instance, name in self._attempts(names, lambda: best):  # noqa: B023
+            if self._extra:
+                return changed.solve(self, names[0], tol, solver_options)
+            existence.refuse_unattained(self._space)
+            found: list[tuple[Answer, str]] = []
+            trace: list[Step] = []
+            for instance, name in self._attempts(names, found, tol):
                 for number, options in enumerate(solvers.settings(name, tol)):
-                    if not solvers.run(
-                        instance.problem, name, options | (solver_options if name == names[0] else {}), number > 0
-                    ):
+                    options |= solver_options if name == names[0] else {}
+                    if solvers.run(instance.problem, name, options, resume=number > 0) is None:
                         continue
-                    answer = self._judged(instance, tol)
-                    trace.append(
-                        Step(name, time.perf_counter() - started, answer.certificate.primal, answer.certificate.dual)
-                    )
-                    if better(answer, best) is answer:
-                        best, used = answer, name + " (rescaled)" * (instance is not textbook)
-                    if answer.certificate.certified:
-                        solution = Solution(
-                            objective, answer, name + " (rescaled)" * (instance is not textbook), tuple(trace)
-                        )
-                        if instance is not textbook:
-                            textbook.adopt(instance, list(self._unknowns), solution.intercept)
+                    answer, rescaled = self._judged(instance, tol), instance is not self._textbook
+                    found.append((answer, name + " (rescaled)" * rescaled))
+                    certificate = answer.certificate
+                    trace.append(Step(name, time.perf_counter() - started, certificate.primal, certificate.dual))
+                    if certificate.certified:
+                        solution = Fitted(objective, *found[-1], tuple(trace))
+                        if rescaled:
+                            self._textbook.adopt(instance, list(self._unknowns), solution.intercept)
                         return solution
-            existence.refuse_infeasible(space)
-        raise not_certified(Solution(objective, best, used, tuple(trace)), names, "Try model.solve(). ")
+            if not objective.sides:
+                existence.refuse_infeasible(self._space)
+            raise not_certified(Fitted(objective, *self._best(found, tol), tuple(trace)), names, "Try model.solve(). ")
 
-    def _attempts(self, names: list[str], best: Any) -> Iterator[tuple[Instance, str]]:
-        """The textbook problem with each solver, then rescaled ones that learn their scale from the best answer."""
+    def _best(self, found: list[tuple[Answer, str]], tol: float) -> tuple[Answer, str]:
+        objective = self._objective
+        v, gamma = self._space.lift(np.zeros(objective.expanded.size)), np.zeros(len(self._side_order))
+        nothing = self._judge(v, np.zeros(objective.size), gamma, tol), "none"
+        return min([*found, nothing], key=lambda pair: (pair[0].certificate.shortfall, pair[0].certificate.gap))
+
+    def _attempts(
+        self, names: list[str], found: list[tuple[Answer, str]], tol: float
+    ) -> Iterator[tuple[Instance, str]]:
+        """The textbook problem with each solver, then rescaled ones that learn their scale from the answers `found`."""
         for name in names:
             yield self._textbook, name
         for _ in range(3):
-            instance = self._rescaled(self._sizes(best()))
+            instance = self._rescaled(self._sizes(self._best(found, tol)[0]))
             for name in names[::-1]:
                 yield instance, name
 
@@ -119,35 +148,59 @@ class Form(ABC):
             primal = min(primal or np.inf, gentle) if objective.penalized else primal or 1.0
         return Sizes(objective.unit * primal, objective.unit * primal / risk.scale / objective.size)
 
+    def _judge(self, v: Array, alpha: Array, gamma: Array, tol: float) -> Answer:
+        if self._objective.sides:
+            return constrained.judge(SideSpace(self._objective, self._space), v, alpha, gamma, tol)
+        return judge(self._space, v, alpha, tol)
+
     def _judged(self, instance: Instance, tol: float) -> Answer:
         """The solver's answer, with its multipliers snapped to their bounds unless that spoils it."""
-        space, risk = self._space, self._objective.risk
-        v = np.nan_to_num(self._function(instance))
+        objective, space, risk = self._objective, self._space, self._objective.risk
+        v, gamma = np.nan_to_num(self._function(instance)), self._gamma(instance)
         scores = np.nan_to_num(space.scores(v))
-        r = risk.residuals(scores + (np.mean(best_intercepts(risk, scores)) if self._objective.intercept else 0))
+        if objective.sides:
+            b = np.mean(constrained.allowed_intercepts(SideSpace(objective, space), scores))
+        else:
+            b = np.mean(best_intercepts(risk, scores) if objective.intercept else 0)
+        r = risk.residuals(scores[: objective.size] + b)
         alpha = self._multipliers(instance, r)
         exact = snapped(risk, alpha, r)
-        sparse_v = [space.lift(risk.sign * exact)] if self._program.maximizes and exact is not alpha else []
+        snaps = exact is not alpha
+        sparse_v = [space.lift(objective.coefficients(exact, gamma))] if self._program.maximizes and snaps else []
         answer = None
-        for candidate in [(w, exact) for w in [*sparse_v, v]] + [(v, alpha)] * (exact is not alpha):
-            answer = better(answer, judge(space, *candidate, tol))
+        for function, multipliers in [(w, exact) for w in [*sparse_v, v]] + [(v, alpha)] * snaps:
+            answer = better(answer, self._judge(function, multipliers, gamma, tol))
             if answer and answer.certificate.certified:
                 break
         assert answer
         return answer
 
     def _multipliers(self, instance: Instance, r: Array) -> Array:
-        """α in C units. A primal holds it as the multipliers of its constraints or, if smooth, as the loss's slope."""
+        """α in C units. A primal holds it as its constraints' multipliers or, if smooth, as the loss's slope."""
         objective = self._objective
-        if not instance.constraints:
+        if not isinstance(objective.loss, Piecewise):
             return objective.risk.cost * objective.loss.slope(r)
-        return (
-            sum(map(instance.multiplier, ("margin", "fit", "above"))) - instance.multiplier("below")
-        ) / objective.unit
+        pushing_up = sum(map(instance.multiplier, ("margin", "fit", "above")))
+        return (pushing_up - instance.multiplier("below")) / objective.unit
+
+    @cached_property
+    def _side_order(self) -> Array:
+        """The side constraints' rows as the programs have them: the inequalities first."""
+        sides = self._objective.sides
+        return np.argsort(sides.equal, kind="stable") if sides else np.arange(0)
+
+    def _side_multipliers(self, instance: Instance) -> list[Array]:
+        signs = {"side": 1, "side_equal": -1}
+        return [sign * instance.multiplier(name) for name, sign in signs.items() if name in instance.constraints]
+
+    def _gamma(self, instance: Instance) -> Array:
+        gamma = np.zeros(len(self._side_order))
+        gamma[self._side_order] = np.concatenate([gamma[:0], *self._side_multipliers(instance)])
+        return gamma / self._objective.unit
 
     @cached_property
     def _space(self) -> Space:
-        return careful_space(self._objective)
+        return careful_space(self._objective.expanded)
 
     @cached_property
     def _textbook(self) -> Instance:
@@ -159,13 +212,14 @@ class Form(ABC):
         """An equivalent problem on centered data, whose variables and optimum are of order one."""
         objective = self._objective
         symbols = {name: objective.risk.scale * cp.Variable(size or ()) for name, (_, size) in self._unknowns.items()}
-        symbols["y"] = objective.data.y[objective.rows] - objective.offset
-        return Instance(objective, self._program, symbols | self._rescaled_symbols(sizes), sizes.objective)
+        return Instance(
+            objective, self._program, symbols | self._rescaled_symbols(sizes), sizes.objective, objective.offset
+        )
 
     @cached_property
     def _K(self) -> Array:
         self._require_size()
-        K = self._objective.kernel(self._objective.X)
+        K = self._objective.kernel(self._objective.expanded.X)
         return (K + K.T) / 2
 
     @cached_property
@@ -181,12 +235,12 @@ class Form(ABC):
         return (values[kept], vectors[:, kept]) if kept.any() else (np.ones(1), np.zeros((len(K), 1)))
 
     def _require_size(self) -> None:
-        self._require_entries("The Gram matrix", self._objective.size, self._objective.size**2)
+        self._require_entries("The Gram matrix", size := self._objective.expanded.size, size**2)
 
     def _require_entries(self, what: str, columns: int, entries: int) -> None:
         if entries > LARGEST_MATRIX:
             raise TooLarge(
-                f"{what} of this form would be {self._objective.size:,} × {columns:,} ({describe(8 * entries)}, and "
+                f"{what} of this form would be {self._objective.expanded.size:,} × {columns:,} ({describe(8 * entries)}, and "
                 f"about ten times that inside CVXPY); the limit is {LARGEST_MATRIX:,} entries. Use model.solve(), which "
                 "never builds it."
             )
@@ -205,162 +259,15 @@ class Form(ABC):
     @abstractmethod
     def _definition(self) -> Formula: ...
 
-    def _lines(self) -> list[tuple[str, Formula, str]]:
-        """Each line's keyword, formula and the names under which code finds it."""
-        program, kernel = self._program, self._objective.kernel
-        constraints = {name: term.formula for name, term in program.constraints.items()}
-        if "lower" in constraints and "upper" in constraints:  # αᵢ ≥ l and αᵢ ≤ u read better as one chain
-            lower, upper = constraints.pop("lower"), constraints.pop("upper")
-            constraints["lower, upper"] = Formula(
-                f"{lower.text.split(' ≥ ')[1]} ≤ {upper.text}", lower.latex.split(r" \ge ")[1] + r" \le " + upper.latex
-            )
-        unknowns = {
-            name: Formula(f"$x ∈ ℝ{superscript(size) if size else ''}", rf"$x \in \mathbb{{R}}^{{{size or ''}}}").fill(
-                x=formula
-            )
-            for name, (formula, size) in self._unknowns.items()
-        }
-        known = [
-            self._definition(),
-            Formula(str(kernel), kernel.latex()),
-            *programs.definitions(self._objective, program),
-        ]
-        sections = {
-            "maximize" if program.maximizes else "minimize": [("", program.objective.formula)],
-            "subject to": list(constraints.items()),
-            "over": list(unknowns.items()),
-            "where": [("", formula) for formula in known],
-        }
-        return [
-            (keyword * (not index), formula, name)
-            for keyword, entries in sections.items()
-            for index, (name, formula) in enumerate(entries)
-        ]
+    def _page(self) -> Page:
+        return Page(self._objective, self._program, self._unknowns, self._definition(), self._extra)
 
     def __repr__(self) -> str:
-        lines = self._lines()
-        width = max(len(formula.text) for _, formula, name in lines if name)
-        return table(
-            [(word, f"{formula.text:{width}}  [{name}]" if name else formula.text) for word, formula, name in lines], ""
-        )
+        return self._page().text()
 
     def latex(self) -> str:
         """The program as an `aligned` environment, for use in display math."""
-        rows = [
-            rf"& {words(word).latex} && {formula.latex}" + (f" && {words(f'[{name}]').latex}" if name else "")
-            for word, formula, name in self._lines()
-        ]
-        return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+        return self._page().latex()
 
-
-class Primal(Form):
-    """In w, with the explicit feature map. It is the only form whose w is not confined to the span of the data."""
-
-    def __init__(self, objective: Objective) -> None:
-        self._phi = objective.kernel.finite_map(objective.X)
-        score = symbol("w·φ(xᵢ)", r"w^\top \varphi(x_i)", "scores", PRODUCT)
-        program = programs.minimization(objective, score, symbol("‖w‖²", r"\lVert w \rVert^2", "squared_norm"))
-        super().__init__(objective, program, {"w": (Formula("w", "w"), self._phi.size)})
-
-    def _require_size(self) -> None:
-        X, width = self._objective.X, self._phi.size
-        stays_sparse = sparse.issparse(X) and width <= LARGEST_MATRIX and sparse.issparse(self._phi.apply(X[:1]))
-        self._require_entries("φ(X)", width, X.size + width if stays_sparse else X.shape[0] * width)
-
-    @cached_property
-    def _space(self) -> FeatureSpace:
-        return FeatureSpace(self._objective)
-
-    def _symbols(self, variables: dict[str, Any]) -> dict[str, Any]:
-        w = variables["w"]
-        return {"scores": self._objective.kernel.features(self._objective.X) @ w, "squared_norm": cp.sum_squares(w)}
-
-    def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
-        objective, features = self._objective, self._space.matrix
-        # No weight is much larger than it takes to move a score, or than the optimum can pay for.
-        unit = objective.risk.scale / np.maximum(dense(abs(features).max(axis=0)), 1e-150)
-        unit = np.minimum(unit, np.sqrt(sizes.objective / objective.unit) if objective.penalized else 1e100)
-        w = cp.multiply(unit, u := cp.Variable(len(unit)))
-        return {"w": w, "scores": features @ w, "squared_norm": unit**2 @ cp.square(u)}
-
-    def _function(self, instance: Instance) -> Array:
-        return instance.value("w")
-
-    def _definition(self) -> Formula:
-        return Formula("φ(a)·φ(b) = k(a, b)", r"\varphi(a)^\top \varphi(b) = k(a, b)")
-
-
-class Representer(Form):
-    """In the coefficients β of w = Σ βᵢφ(xᵢ). If K is singular they are not unique, and need not be y·α."""
-
-    def __init__(self, objective: Objective) -> None:
-        squared_norm = symbol("βᵀKβ", r"\beta^\top K \beta", "squared_norm", PRODUCT)
-        program = programs.minimization(objective, symbol("(Kβ)ᵢ", r"(K\beta)_i", "scores"), squared_norm)
-        super().__init__(objective, program, {"coef": (Formula("β", r"\beta"), objective.size)})
-
-    @property
-    def K(self) -> Array:
-        """The Gram matrix."""
-        return frozen(self._K)
-
-    def _symbols(self, variables: dict[str, Any]) -> dict[str, Any]:
-        # The model has tested the kernel relative to its scale; CVXPY's own test is absolute.
-        return {
-            "scores": self._K @ variables["coef"],
-            "squared_norm": cp.quad_form(variables["coef"], cp.psd_wrap(self._K)),
-        }
-
-    def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
-        objective, (values, vectors) = self._objective, self._spectrum
-        unit = objective.risk.scale * np.sqrt(objective.size / values)  # of w along each principal direction
-        if objective.penalized:
-            unit = np.minimum(unit, np.sqrt(sizes.objective / objective.unit))
-        u = cp.Variable(len(values))
-        return {
-            "coef": (vectors * (unit / np.sqrt(values))) @ u,
-            "scores": (vectors * (unit * np.sqrt(values))) @ u,
-            "squared_norm": unit**2 @ cp.square(u),
-        }
-
-    def _function(self, instance: Instance) -> Array:
-        return self._space.from_kernel(instance.value("coef"))
-
-    def _definition(self) -> Formula:
-        return Formula("Kᵢⱼ = k(xᵢ, xⱼ)", "K_{ij} = k(x_i, x_j)")
-
-
-class Dual(Form):
-    """In the multipliers α. Its own multipliers are the primal's variables: `balance` gives b and `upper` gives ξ."""
-
-    def __init__(self, objective: Objective) -> None:
-        if not objective.penalized:
-            raise InputError(
-                "With no penalty (lam=0) the dual has no Q and does not determine the function. "
-                "Use model.primal(), model.representer() or model.solve(), or give lam > 0."
-            )
-        super().__init__(objective, programs.dual(objective), {})
-
-    @cached_property
-    def Q(self) -> Array:
-        """Qᵢⱼ = yᵢyⱼk(xᵢ, xⱼ) for classification, and the Gram matrix itself for regression."""
-        sign = self._objective.risk.sign
-        return frozen(sign[:, None] * self._K * sign)
-
-    def _symbols(self, variables: dict[str, Any]) -> dict[str, Any]:
-        return {"quadratic": cp.quad_form(variables["alpha"], cp.psd_wrap(self.Q))}
-
-    def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
-        values, vectors = self._spectrum
-        alpha, size = sizes.alpha * cp.Variable(self._objective.size), sizes.objective * self._objective.unit
-        factor = (vectors * np.sqrt(values / size)).T * self._objective.risk.sign
-        return {"alpha": alpha, "quadratic": size * cp.sum_squares(factor @ alpha)}
-
-    def _multipliers(self, instance: Instance, r: Array | None = None) -> Array:
-        return instance.value("alpha") / self._objective.unit
-
-    def _function(self, instance: Instance) -> Array:
-        return self._space.lift(self._objective.risk.sign * self._multipliers(instance))
-
-    def _definition(self) -> Formula:
-        signs = ("yᵢyⱼ", "y_i y_j ") if self._objective.loss.classifies else ("", "")
-        return Formula(f"Qᵢⱼ = {signs[0]}k(xᵢ, xⱼ)", f"Q_{{ij}} = {signs[1]}k(x_i, x_j)")
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex()}$$"

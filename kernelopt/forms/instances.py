@@ -1,5 +1,6 @@
 """A program with numbers in it: as the textbook writes it, or rescaled so that a solver can cope."""
 
+import copy
 from typing import Any
 
 import cvxpy as cp
@@ -12,26 +13,42 @@ from .programs import Program
 
 
 class Instance:
-    """`symbols` holds what the program's terms refer to. `size` divides the objective.
+    """`symbols` holds what the program's terms refer to. `size` divides the objective, and f is less `offset`.
 
     In a rescaled instance the named variables are expressions in better-scaled ones.
     """
 
-    def __init__(self, objective: Objective, program: Program, symbols: dict[str, Any], size: float = 1.0) -> None:
+    def __init__(
+        self, objective: Objective, program: Program, symbols: dict[str, Any], size: float = 1.0, offset: float = 0.0
+    ) -> None:
         rows = objective.rows
         self.size = size
         self.symbols = {
-            "y": objective.data.y[rows],
+            "y": objective.data.y[rows] - offset,
             "s": objective.data.weights[rows],
             "S": objective.data.weights.sum(),
             "C": objective.loss_weight,
             "lam": objective.penalty_weight,
             "epsilon": objective.risk.epsilon,
         } | symbols
+        if "all_scores" in symbols:
+            self.symbols["scores"] = (
+                symbols["all_scores"][: objective.size] if objective.sides else symbols["all_scores"]
+            )
+        if sides := objective.sides:
+            level = sides.level - sides.tilt * offset
+            for matrix, bound, chosen in (("A", "l", ~sides.equal), ("E", "d", sides.equal)):
+                self.symbols |= {matrix: sides.A[chosen], matrix + "1": sides.tilt[chosen], bound: level[chosen]}
         self.constraints = {name: term.build(self.symbols) for name, term in program.constraints.items()}
         value = program.objective.build(self.symbols)
         sense = cp.Maximize if program.maximizes else cp.Minimize
         self.problem = cp.Problem(sense(value if size == 1 else value / size), list(self.constraints.values()))
+
+    def extended(self, extra: dict[str, cp.Constraint]) -> "Instance":
+        twin = copy.copy(self)
+        twin.constraints = self.constraints | extra
+        twin.problem = cp.Problem(self.problem.objective, list(twin.constraints.values()))
+        return twin
 
     def value(self, name: str) -> Array:
         return np.asarray(self.symbols[name].value)

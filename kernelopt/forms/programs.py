@@ -3,13 +3,15 @@
 Zero terms and infinite bounds are left out, which is all it takes for the textbook SVM to appear.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from ..losses import Piecewise, Smooth
-from ..notation import PRODUCT, SUM, Formula
+from ..notation import PRODUCT, SUM, Formula, words
 from ..objective import Objective
 from .terms import ONE, ZERO, Term, added, apply, constant, squared, symbol, total
 
@@ -27,6 +29,7 @@ class Program:
     objective: Term = ZERO
     constraints: dict[str, Term] = field(default_factory=dict)
     per_row: dict[str, Formula] = field(default_factory=dict)  # the variables with one entry per row
+    side_unknowns: dict[str, tuple[Formula, int]] = field(default_factory=dict)
 
 
 class _Costs:
@@ -51,6 +54,37 @@ class _Costs:
         return term / self.times(1)
 
 
+class SideBlock(NamedTuple):
+    """The side constraints of one kind: A·f(Z) ≥ l with multipliers μ, or E·f(Z) = d with multipliers ν."""
+
+    name: str
+    equal: bool
+    count: int
+    matrix: str
+    values: Term
+    level: Term
+    variable: str
+    multiplier: Term
+
+    def dot(self, text: str, latex: str, key: str) -> Term:
+        """The inner product of the multipliers with a vector."""
+        formula = Formula(f"{text}ᵀ$m", rf"{latex}^\top $m", PRODUCT).fill(m=self.multiplier.formula)
+        return Term(formula, lambda symbols: symbols[key] @ symbols[self.variable])
+
+
+def side_blocks(objective: Objective) -> Iterator[SideBlock]:
+    kinds = [("side", False, "A", "l", "mu", "μ"), ("side_equal", True, "E", "d", "nu", "ν")]
+    for name, equal, matrix, level, variable, letter in kinds:
+        if objective.sides and (count := np.count_nonzero(objective.sides.equal == equal)):
+
+            def values(symbols: dict[str, Any], matrix: str = matrix) -> Any:
+                return symbols[matrix] @ symbols["all_scores"] + symbols[matrix + "1"] * symbols.get("b", 0)
+
+            term = Term(Formula(f"{matrix} f(Z)", f"{matrix} f(Z)", PRODUCT), values)
+            multiplier = symbol(letter, "\\" + variable, variable)
+            yield SideBlock(name, equal, int(count), matrix, term, symbol(level, level, level), variable, multiplier)
+
+
 def minimization(objective: Objective, score: Term, squared_norm: Term) -> Program:
     """The primal or the representer problem, which differ only in how they write w·φ(xᵢ) and ‖w‖²."""
     loss, costs, program = objective.loss, _Costs(objective), Program(maximizes=False)
@@ -61,6 +95,8 @@ def minimization(objective: Objective, score: Term, squared_norm: Term) -> Progr
         assert isinstance(loss, Smooth)
         r = Y - f if not loss.classifies else constant(loss.margin) - Y * f if loss.margin else -(Y * f)
         risk = [costs.total(apply(loss.formula, loss.cvxpy_value, r=r))]
+    for side in side_blocks(objective):
+        program.constraints[side.name] = side.values.equals(side.level) if side.equal else side.values >= side.level
     if objective.averaged:
         program.objective = added(
             [*risk, (LAMBDA / constant(2)).parenthesized() * squared_norm if objective.penalized else None]
@@ -129,7 +165,11 @@ def dual(objective: Objective) -> Program:
         assert isinstance(loss, Smooth)
         ratio = Term(Formula("aᵢ", "a_i"), costs.divide(ALPHA).build)
         charges.append(costs.total(apply(loss.conjugate_formula, loss.cvxpy_conjugate, a=ratio)))
-    quadratic = symbol("αᵀQα", r"\alpha^\top Q \alpha", "quadratic", PRODUCT)
+    sides = list(side_blocks(objective))
+    program.side_unknowns = {side.variable: (side.multiplier.formula, side.count) for side in sides}
+    if sides:
+        reward = added([reward, *(side.dot(*[side.level.formula.text] * 3) for side in sides)])
+    quadratic = symbol(*("uᵀQu", r"u^\top Q u") if sides else ("αᵀQα", r"\alpha^\top Q \alpha"), "quadratic", PRODUCT)
     charges.append(
         (ONE / (constant(2) * LAMBDA)).parenthesized() * quadratic if objective.averaged else constant(0.5) * quadratic
     )
@@ -139,7 +179,10 @@ def dual(objective: Objective) -> Program:
 
     if objective.intercept:
         signed = Term(Formula("yᵀα", r"y^\top \alpha"), lambda symbols: symbols["y"] @ symbols["alpha"])
-        program.constraints["balance"] = (signed if loss.classifies else total(ALPHA)).equals(ZERO)
+        tilts = [side.dot(f"({side.matrix}·1)", rf"({side.matrix} \mathbf{{1}})", side.matrix + "1") for side in sides]
+        program.constraints["balance"] = added([signed if loss.classifies else total(ALPHA), *tilts]).equals(ZERO)
+    if sides and not sides[0].equal:
+        program.constraints["side"] = sides[0].multiplier >= ZERO
     if not loss.lower or (np.isfinite(loss.lower) and not hard):
         program.constraints["lower"] = ALPHA >= (-costs.times(-loss.lower) if loss.lower else ZERO)
     if not loss.upper or (np.isfinite(loss.upper) and not hard):
@@ -151,6 +194,13 @@ def definitions(objective: Objective, program: Program) -> list[Formula]:
     """What the program's constants stand for."""
     loss, costs = objective.loss, _Costs(objective)
     lines = []
+    if objective.sides:
+        if program.maximizes:
+            parts = [Formula("α", r"\alpha"), *(formula for formula, _ in program.side_unknowns.values())]
+            lines.append(
+                Formula(f"u = ({', '.join(p.text for p in parts)})", f"u = ({', '.join(p.latex for p in parts)})")
+            )
+        lines += [words(f"side constraint {k}, {one.text}") for k, one in enumerate(objective.sides.bounds)]
     if program.maximizes and isinstance(loss, Smooth):
         lines.append(Formula("aᵢ = $a", "a_i = $a", SUM).fill(a=costs.divide(ALPHA).formula))
     constants: list[tuple[Formula, float]] = [(Formula("m", "m"), objective.size)]

@@ -73,8 +73,8 @@ def _osqp_caught_ctrl_c() -> bool:
     return bool(getattr(ctypes.CDLL(osqp.ext_builtin.__file__), "osqp_is_interrupted", bool)())
 
 
-def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool) -> bool:
-    """Solve, and say whether the problem now holds fresh values."""
+def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool) -> tuple[Any, Any] | None:
+    """Solve. If the problem now holds fresh values, return what the solver was given and what it gave back."""
     options = dict(options)
     verbose, warm_start = options.pop("verbose", False), options.pop("warm_start", resume and solver == cp.OSQP)
     quiet: Any = sys.stdout if verbose else _Muted()
@@ -91,7 +91,7 @@ def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool)
         except cp.SolverError as error:
             if isinstance(error.__context__, ValueError | TypeError):
                 raise InputError(f"{solver} refused its options ({error}). Check their names and values.") from error
-            return False
+            return None
         except (TypeError, ValueError) as error:
             raise InputError(f"{solver} refused its options ({error}). Check their names and values.") from error
-    return problem.status in cp.settings.SOLUTION_PRESENT
+    return (data, raw) if problem.status in cp.settings.SOLUTION_PRESENT else None

@@ -142,7 +142,7 @@ class Empirical(FeatureKernel):
         return derive(self, "an inner product of explicit features")
 
 
-def empirical(kernel: Kernel, X: Any, clip: bool) -> Kernel:
+def empirical(kernel: Kernel, X: Any, clip: bool) -> Empirical:
     kernel, anchors = kernel.bind(X)
     count = anchors.shape[0]
     if count > FULL_TEST_ROWS:

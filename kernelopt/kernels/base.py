@@ -69,6 +69,9 @@ class Kernel:
     def latex(self) -> str:
         return self._equation().latex
 
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex()}$$"
+
     def __str__(self) -> str:
         return self._equation().text
 

@@ -60,7 +60,7 @@ class Precomputed(Kernel):
         return Domain.PRECOMPUTED
 
     def gram(self, A: PrecomputedRows, B: PrecomputedRows) -> Array:
-        return A.values[np.ix_(A.index, B.index)]
+        return dense(A.values[np.ix_(A.index, B.index)])
 
     def formula(self, a: Formula, b: Formula) -> Formula:
         return Formula("K[$a, $b]", "K_{$a, $b}").fill(a=a, b=b)

@@ -28,7 +28,7 @@ class Frame:
             moved = self._moved(P[rows])
             return (abs(moved) * self.roots).sum(axis=1) if self.metric == "cityblock" else squared_norms(moved)
 
-        return np.concatenate(parallel.run(block, row_blocks(P)))
+        return np.concatenate([np.empty(0), *parallel.run(block, row_blocks(P))])
 
     def _moved(self, P: Points) -> Points:
         if self.center is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -20,6 +22,16 @@ class Bundle:
 
     def __getitem__(self, rows: slice | Array) -> Bundle:
         return Bundle(*(part[rows] for part in self.parts))
+
+
+class Lazy:
+    """Left operands that are made a panel at a time, by the thread that uses them."""
+
+    def __init__(self, count: int, make: Callable[[slice], Points]) -> None:
+        self.shape, self.make = (count,), make
+
+    def __getitem__(self, rows: slice) -> Points:
+        return self.make(rows)
 
 
 def is_sparse(operand: Points) -> bool:

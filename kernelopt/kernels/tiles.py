@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array, Points, spans
-from .operands import Bundle, is_sparse
+from .operands import Bundle, Lazy, is_sparse
 
 # "fast" may trade a few digits for a matrix product, "exact" trades nothing, "extended" may use np.longdouble.
 Precision: TypeAlias = Literal["fast", "exact", "extended"]
@@ -50,6 +50,9 @@ class Evaluator:
 
     def right(self, X: Points) -> Points:
         return self.mirror(self.left(X))
+
+    def lazy_left(self, X: Points) -> Points:
+        return Lazy(X.shape[0], lambda rows: self.left(X[rows]))
 
     def whole(self) -> Evaluator:
         """The same kernel with the constant inside the tiles."""

@@ -1,9 +1,10 @@
 """Where a candidate function lives: as coefficients on the training points, or as weights on explicit features."""
 
 from ..objective import Objective
-from .base import Function, Space, Span
+from .base import Space, Span
 from .expansion import KernelSpace
 from .explicit import FeatureSpace
+from .functions import Function
 from .gram import Gram
 from .shifted import ShiftedBasis
 

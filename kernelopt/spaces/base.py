@@ -5,31 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import EPS, Array, Points
+from ..arrays import EPS, Array
 from ..objective import Objective
+from .functions import Function
 from .gram import Gram
-
-
-class Function(ABC):
-    """One member of a space, light enough to keep and to pickle.
-
-    A space may move the origin of φ to save digits. Calling the function gives w·φ(x) + `shift`.
-    """
-
-    @abstractmethod
-    def __call__(self, X: Points) -> Array: ...
-
-    @property
-    @abstractmethod
-    def shift(self) -> float: ...
-
-    @abstractmethod
-    def w(self) -> Array:
-        """The weights on the kernel's own φ."""
-
-    @abstractmethod
-    def coef(self, guess: Array) -> Array:
-        """Coefficients on the training rows that give this function, near `guess`."""
 
 
 class Span(NamedTuple):

@@ -1,37 +1,37 @@
 """Functions held as Σ vⱼ·k(xⱼ, x)."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
-from ..arrays import EPS, Array, Points, dense, distinct_rows
+from ..arrays import EPS, Array, Points, distinct_rows
 from ..errors import TooLarge
 from ..kernels.base import finite
 from ..kernels.tiles import Evaluator, Precision
 from ..objective import Objective
-from .base import Function, Space, Span
+from .base import Space, Span
+from .functions import Expansion, Function
 from .gram import Gram
 from .screening import Scorer
 
 SPAN_ROWS = 3_000
 
 
-def _evaluator(objective: Objective, precision: Precision) -> tuple[Evaluator, Evaluator | None]:
-    """The evaluator to work with and, if that one has had its origin moved, the original."""
+def working_evaluator(objective: Objective, precision: Precision) -> tuple[Evaluator, bool]:
+    """The evaluator to work with and whether it measures φ from the first row."""
     evaluator = objective.kernel.evaluator(objective.X, precision)
     if evaluator.constant and objective.intercept:  # the intercept makes the origin of φ a free choice
-        return evaluator.anchored(objective.X[:1]), evaluator
-    return evaluator.whole(), None
+        return evaluator.anchored(objective.X[:1]), True
+    return evaluator.whole(), False
 
 
 class KernelSpace(Space):
     def __init__(self, objective: Objective, precision: Precision) -> None:
         super().__init__(objective)
         self.precision = precision
-        self._gram = Gram(_evaluator(objective, precision)[0], objective.X)
+        evaluator, self._anchored = working_evaluator(objective, precision)
+        self._gram = Gram(evaluator, objective.X)
         finite(self._gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
         self.eps = self._gram.eps
         self._scorer = Scorer(self._gram)
@@ -116,7 +116,10 @@ class KernelSpace(Space):
         return super().reachable_part(coef)
 
     def function(self, v: Array) -> Function:
-        return Expansion(self.objective, self.precision, v)
+        used = v != 0
+        used[0] |= self._anchored or not used.any()
+        rows = np.flatnonzero(used)
+        return Expansion(self.objective.kernel, self.objective.X[rows], v[rows], rows, self.precision, self._anchored)
 
 
 def twin_groups(objective: Objective) -> Array:
@@ -133,44 +136,3 @@ def _groups(X: Points) -> Array:
         return np.unique(np.array(keys, dtype=object), return_inverse=True)[1]
     X = np.asarray(X)
     return np.arange(len(X)) if X.dtype == object else distinct_rows(X)[1]
-
-
-@dataclass
-class Expansion(Function):
-    objective: Objective
-    precision: Precision
-    v: Array
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_prepared"}
-
-    @cached_property
-    def _prepared(self) -> tuple[Evaluator, Points, Array]:
-        evaluator, used = _evaluator(self.objective, self.precision)[0], self._used
-        return evaluator, evaluator.right(self.objective.X[used]), self.v[used]
-
-    @property
-    def _used(self) -> Array:
-        return np.flatnonzero(self.v) if self.v.any() else np.arange(1)
-
-    def __call__(self, X: Points) -> Array:
-        evaluator, right, v = self._prepared
-        return evaluator.product(evaluator.left(X), right, v)
-
-    @cached_property
-    def shift(self) -> float:
-        original, X = _evaluator(self.objective, self.precision)[1], self.objective.X
-        if original is None:
-            return 0.0
-        return float(self.v[self._used] @ (original.diagonal(X[:1]) - original.against(X[self._used], X[:1])))
-
-    def w(self) -> Array:
-        coef = self.coef(self.v)
-        used = np.union1d(self._used, np.flatnonzero(coef))
-        return dense(coef[used] @ self.objective.kernel.features(self.objective.X[used]))
-
-    def coef(self, guess: Array) -> Array:
-        coef, excess = self.v.copy(), self.v.sum()
-        if _evaluator(self.objective, self.precision)[1] and abs(excess) > 16 * EPS * np.abs(coef).sum():
-            coef[0] -= excess  # w = Σ vⱼ·(φ(xⱼ) − φ(x₀))
-        return coef

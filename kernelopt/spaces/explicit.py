@@ -2,43 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
 
 from .. import memory, tall
-from ..arrays import EPS, Array, Points, dense, row_blocks, spans
-from ..kernels import Kernel, Linear
+from ..arrays import EPS, Array, Points, dense, row_blocks
+from ..kernels import Linear
 from ..kernels.base import finite
 from ..objective import Objective
-from .base import Function, Space, Span
+from .base import Space, Span
+from .bases import Basis
+from .functions import Function, Hyperplane
 from .gram import Gram
-
-
-class Basis:
-    """Features ψ(x) with the geometry of the kernel's φ. This one is φ(x) − origin."""
-
-    def __init__(self, kernel: Kernel, origin: Array | None = None) -> None:
-        self.kernel, self.origin = kernel, origin
-
-    def __call__(self, X: Points) -> Points:
-        features = self.kernel.finite_map(X).apply(X)
-        return features if self.origin is None else dense(features) - self.origin
-
-    def w(self, v: Array) -> Array:
-        """The weights on φ that equal the weights v on ψ."""
-        return v
-
-    def shift(self, v: Array) -> float:
-        """v·ψ(x) − w·φ(x)."""
-        return 0.0 if self.origin is None else -float(v @ self.origin)
-
-    def magnitudes(self, X: Points, features: Points) -> Points:
-        """Given features = ψ(X), the size of the numbers whose rounding they carry."""
-        rounded = self.origin is not None and self.kernel.finite_map(X).rounds
-        return abs(features) + np.abs(self.origin) if rounded and self.origin is not None else abs(features)
 
 
 class FeatureSpace(Space):
@@ -104,39 +81,4 @@ class FeatureSpace(Space):
         return Span(basis[:, kept], directions[kept].T / values[kept] / sizes[:, None])
 
     def function(self, v: Array) -> Function:
-        return Hyperplane(self.objective, self.basis, v)
-
-
-@dataclass
-class Hyperplane(Function):
-    objective: Objective
-    basis: Basis
-    v: Array
-
-    def __call__(self, X: Points) -> Array:
-        step = X.shape[0] if sparse.issparse(X) and len(self.v) == X.shape[1] else 2**18 // len(self.v)
-        return np.concatenate([self.basis(X[rows]) @ self.v for rows in spans(X.shape[0], max(1, step))])
-
-    @property
-    def shift(self) -> float:
-        return self.basis.shift(self.v)
-
-    def w(self) -> Array:
-        return self.basis.w(self.v)
-
-    def coef(self, guess: Array) -> Array:
-        """The least change to `guess`, on its own support, that reproduces v."""
-        if not self.objective.penalized:  # w need not be in the span, but its projection scores the rows alike
-            return linalg.lstsq(dense(self.objective.kernel.features(self.objective.X)).T, self.w())[0]
-        if not len(used := np.flatnonzero(guess)):
-            return guess
-        features = self.basis(self.objective.X[used])
-        missing = self.v - guess[used] @ features
-        if np.linalg.norm(missing) <= 1e-12 * np.linalg.norm(self.v):
-            return guess
-        features = dense(features)
-        if self.objective.intercept:  # the coefficients keep summing to zero
-            features = features - features.mean(axis=0)
-        coef = guess.copy()
-        coef[used] += linalg.lstsq(features.T, missing, cond=1e-13)[0]
-        return coef
+        return Hyperplane(self.basis, v)

@@ -9,20 +9,11 @@ import numpy as np
 
 from .. import parallel, tall
 from ..arrays import Array, Points, spans, take
+from ..kernels.operands import Lazy
 from ..kernels.tiles import Evaluator, scratch
 
 _MIRRORED = 5e6  # the cost of a square block from which computing only one triangle pays
 _COSTLY = 25  # the cost of an entry from which keeping that triangle for one more product pays
-
-
-class _Selection:
-    """Some rows' left operands, made a panel at a time by the thread that uses them."""
-
-    def __init__(self, gram: Gram, rows: Array) -> None:
-        self.gram, self.rows, self.shape = gram, rows, rows.shape
-
-    def __getitem__(self, part: slice) -> Points:
-        return self.gram.left_of(self.rows[part])
 
 
 class Gram:
@@ -112,7 +103,9 @@ class Gram:
         if not (len(columns) and len(rows)):
             return np.zeros(len(rows))
         whole = self._whole and len(rows) == self.size
-        return self.evaluator.product(self.left if whole else _Selection(self, rows), self.right(columns), weights)
+        return self.evaluator.product(
+            self.left if whole else Lazy(len(rows), lambda part: self.left_of(rows[part])), self.right(columns), weights
+        )
 
     def error(self, v: Array) -> Array:
         """How far rounding may move each entry of K·v."""

@@ -7,14 +7,12 @@ from .. import parallel
 from ..arrays import Array, spans
 from .gram import Gram
 
-_PIVOTS_AT_ONCE = 128
-
 
 class LowRank:
-    def __init__(self, gram: Gram, capacity: int, seed: int = 0) -> None:
+    def __init__(self, gram: Gram, capacity: int, seed: int = 0, at_once: int = 128) -> None:
         self.gram, self.random, self.pivots = gram, np.random.default_rng(seed), np.arange(0)
         self._store: Array = np.empty((capacity, gram.size), gram.evaluator.dtype)  # untouched rows cost nothing
-        self.left_over = np.abs(gram.diagonal)
+        self.left_over, self.at_once = np.abs(gram.diagonal), at_once
         self.floor = 100 * gram.eps * gram.noise**2
 
     @property
@@ -23,7 +21,7 @@ class LowRank:
 
     def grow(self, rank: int, weights: Array, enough: float) -> None:
         """Add pivots, up to `rank`, until the weighted sum of what is left over is down to `enough`."""
-        while (room := min(rank - len(self.pivots), _PIVOTS_AT_ONCE)) > 0:
+        while (room := min(rank - len(self.pivots), self.at_once)) > 0:
             chances = weights * self.left_over * (self.left_over > self.floor)
             if not chances.sum() > enough:
                 break

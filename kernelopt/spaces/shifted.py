@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array, Points, dense
 from ..kernels.features import monomial_levels, monomials
 from ..objective import Objective
-from .explicit import Basis
+from .bases import Basis
 
 LARGEST = 300  # monomials; the decimal factorization is cubic in their number
 

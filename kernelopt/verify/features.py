@@ -31,11 +31,12 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
 
     claim = "Representer theorem: the optimal w is a combination of the φ(xᵢ)."
     objective = subject._objective
-    if objective.kernel.feature_map(objective.X) is None:
+    points = objective.expanded.X  # those of side constraints join the span
+    if objective.kernel.feature_map(points) is None:
         note = "This kernel has no finite φ, so there is no w to solve for. Try k.taylor(degree) or a polynomial."
         return Report(claim, True, {}, note, empty=True)
     solution = solution or (subject if isinstance(subject, Primal) else Primal(objective)).solve(tol=tol)
-    features, w = dense(objective.kernel.features(objective.X)), solution.w
+    features, w = dense(objective.kernel.features(points)), solution.w
     # Columns in very different units would hide directions from the rank.
     sizes = np.linalg.norm(features, axis=0)
     sizes[sizes == 0] = 1

@@ -1,0 +1,1 @@
+"""Side constraints for the engines, as a short sequence of unconstrained problems."""

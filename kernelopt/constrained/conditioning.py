@@ -1,0 +1,107 @@
+"""Equality constraints folded into the kernel, as a Gaussian process is conditioned on observations.
+
+Adding ½·Σ (targetⱼ − ψⱼ·w − tiltⱼ·b)²/softnessⱼ to the objective leaves an unconstrained kernel machine. With
+L·Lᵀ = Ψ·Ψᵀ + softness and u(x) = L⁻¹·Ψ·φ(x), its kernel is k(a, b) − u(a)·u(b), and its scores start from
+u(x)·L⁻¹·target. If the constraints involve the intercept, that becomes one more feature.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from ..arrays import Array, Points, dense
+from ..kernels import Kernel, Linear
+from ..kernels.operands import Bundle
+from ..kernels.tiles import Evaluator, Precision, scratch
+from ..objective import Objective, TrainingSet
+from ..solution import Fitted
+from ..spaces import FeatureSpace
+from ..spaces.constrained import SideSpace
+from ..spaces.expansion import working_evaluator
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Corrected(Kernel):
+    """The objective's kernel plus U·diag(signs)·Uᵀ. A point is a row number."""
+
+    objective: Objective
+    U: Array
+    signs: Array
+
+    def view(self, X: Points) -> list[Points]:
+        return self.objective.kernel.view(self.objective.X[X[:, 0]])
+
+    def evaluator(self, X: Points, precision: Precision) -> Evaluator:
+        return self._around(working_evaluator(self.objective, precision)[0])
+
+    def _around(self, base: Evaluator) -> Evaluator:
+        X, U, signs = self.objective.X, self.U, self.signs.astype(base.dtype)
+        noise = np.sqrt(base.noise(X)[: len(U)] ** 2 + 2 * (U**2).sum(axis=1))
+
+        def tile(a: Bundle, b: Bundle, out: Array) -> None:
+            base.tile(a.parts[0], b.parts[0], out)
+            with scratch(out.shape[0], out.shape[1], out.dtype) as correction:
+                out += np.dot(a.parts[1], b.parts[1].T, out=correction)
+
+        return replace(
+            base,
+            tile=tile,
+            diagonal=lambda P: np.maximum(base.diagonal(X[P[:, 0]]) + U[P[:, 0]] ** 2 @ self.signs, 0),
+            noise=lambda P: noise[P[:, 0]],
+            left=lambda P: Bundle(base.left(X[P[:, 0]]), U[P[:, 0]].astype(base.dtype)),
+            mirror=lambda a: Bundle(base.mirror(a.parts[0]), a.parts[1] * signs),
+            cost=base.cost + 1 + U.shape[1] / 20,
+            relative_error=None,
+            rough=base.rough and self._around(base.rough),
+        )
+
+
+class Conditioned:
+    def __init__(self, side: SideSpace, active: Array, target: Array, softness: Array) -> None:
+        self.side, self.active = side, active
+        outer, space, size = side.objective, side.space, side.objective.size
+        A, G = side.sides.A[active], side.G[:, active]
+        self.L = np.linalg.cholesky(A @ G + np.diag(softness))
+        whiten = partial(linalg.solve_triangular, self.L, lower=True)
+        self.U, self.target, self.tilt = whiten(G[:size].T).T, whiten(target), whiten(side.tilt[active])
+        self.length = float(np.linalg.norm(self.tilt))
+        self.b = self.tilt @ self.target / self.length**2 if self.length else 0.0
+        baseline = self.U @ (self.target - self.tilt * self.b) + self.b + outer.offset
+        self.extra = (1 - self.U @ self.tilt)[:, None] / self.length if self.length else np.empty((size, 0))
+
+        kernel: Kernel
+        if isinstance(space, FeatureSpace):
+            self.Psi = whiten(dense(A @ space.matrix))
+            _, singular, self.V = np.linalg.svd(self.Psi, full_matrices=False)
+            self.shrinkage = 1 - np.sqrt(np.maximum(1 - singular**2, 0))
+            kernel, points = Linear(), np.hstack([self._shrunk(dense(space.matrix[:size])), self.extra])
+        else:
+            signs = np.repeat([-1.0, 1.0], [len(active), self.extra.shape[1]])
+            kernel, points = (
+                _Corrected(outer.expanded, np.hstack([self.U, self.extra]), signs),
+                np.arange(size)[:, None],
+            )
+        data = TrainingSet(points, None, outer.data.y[outer.rows], outer.data.classes, outer.data.weights[outer.rows])
+        intercept = outer.intercept and not self.length
+        self.objective = replace(outer, data=data, kernel=kernel, intercept=intercept, sides=None, baseline=baseline)
+
+    def _shrunk(self, rows: Array) -> Array:
+        """Times the square root of I − ΨᵀL⁻ᵀL⁻¹Ψ."""
+        return rows - (rows @ self.V.T * self.shrinkage) @ self.V
+
+    def recover(self, inner: Fitted) -> tuple[Array, float, Array, Array]:
+        """The constrained problem's v, b, α and γ."""
+        side, outer, alpha = self.side, self.side.objective, inner._answer.alpha
+        explicit, beta = isinstance(side.space, FeatureSpace), outer.risk.sign * alpha
+        b = inner.intercept
+        if self.length:
+            b = self.b + (inner.w[-1] if explicit else beta @ self.extra[:, 0]) / self.length
+        wanted, gamma = self.target - self.tilt * b, np.zeros(len(side.level))
+        gamma[self.active] = linalg.solve_triangular(self.L, wanted - beta @ self.U, lower=True, trans=1)
+        if explicit:
+            return self._shrunk(inner.w[: self.V.shape[1]]) + wanted @ self.Psi, b, alpha, gamma
+        return outer.coefficients(alpha, gamma), b, alpha, gamma

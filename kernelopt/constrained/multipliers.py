@@ -1,0 +1,112 @@
+"""The method of multipliers: constraints become springs, which stiffen as their multipliers settle.
+
+Each step guesses which springs are stretched, folds those into the kernel, and solves that with the engines. A
+wrong guess is corrected by a line search, which makes this a semismooth Newton method.
+"""
+
+import time
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from .. import existence, memory, parallel, routing
+from ..arrays import EPS, Array
+from ..certificate import Answer, better
+from ..certificate.constrained import judge
+from ..errors import NotCertified
+from ..inputs import Limits
+from ..objective import Objective
+from ..progress import Progress
+from ..solution import Fitted, Solution, Step, not_certified
+from ..spaces import WIDEST, FeatureSpace, KernelSpace
+from ..spaces.constrained import SideSpace
+from .conditioning import Conditioned
+
+_MOST_STEPS = 150
+_STIFFENING = 30
+
+
+class _Point(NamedTuple):
+    v: Array
+    scores: Array
+    b: float
+
+    def toward(self, other: "_Point", length: float) -> "_Point":
+        return _Point(*(own + length * (theirs - own) for own, theirs in zip(self, other, strict=True)))
+
+
+def solve(objective: Objective, engine: str | None, warm_start: Solution | None, limits: Limits) -> Solution:
+    trace: list[Step] = []
+    started, best = time.perf_counter(), None
+    with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
+        existence.refuse_conflicting_twins(objective)
+        side = _side_space(objective, limits)
+        sides, gram = side.sides, side.space.gram
+        # The softest springs that rounding can tell from none, and how far a unit force moves each value.
+        floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
+        softness = floor + 1e-2 * np.abs((sides.A @ side.G).diagonal()) * ~sides.equal * (np.sum(~sides.equal) > 2)
+        gamma, point = np.zeros(len(floor)), None
+        alpha = None if warm_start is None else routing.multipliers(objective, warm_start)
+        if isinstance(warm_start, Fitted) and warm_start._objective is objective:
+            gamma = warm_start._answer.gamma
+            softness = warm_start._resume if warm_start._resume is not None else floor
+        stretched, refusals = sides.equal | (gamma > 0), 0
+        for _ in range(_MOST_STEPS):
+            target, active = side.level + softness * gamma, np.flatnonzero(stretched)
+            problem = Conditioned(side, active, target[active], softness[active])
+            left = limits._replace(tol=limits.tol / 4, seconds=limits.seconds - (time.perf_counter() - started))
+            try:
+                inner = routing.solve(
+                    problem.objective, engine, alpha, left._replace(iterations=np.inf, progress=False)
+                )
+            except NotCertified as error:
+                inner = error.solution
+            v, b, alpha, forces = problem.recover(inner)
+            answer = judge(side, v, alpha, forces, limits.tol)
+            best, certificate = better(best, answer), answer.certificate
+            trace.append(Step(inner.solver, time.perf_counter() - started, certificate.primal, certificate.dual))
+            bar.update(inner.solver, certificate.shortfall)
+            if certificate.certified or trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
+                return Fitted(objective, answer, inner.solver, tuple(trace), softness)
+
+            new = _Point(v, answer.scores, b)
+            agrees = np.array_equal(
+                stretched, sides.equal | (side.values(new.scores, b) < target) & ~stretched | (forces > 0)
+            )
+            length = 1.0 if agrees or point is None else _line_search(side, point, new, target, softness)
+            point = new if point is None else point.toward(new, length)
+            if agrees or length < 1e-12:
+                refusals += (softness == floor).all()
+                gamma, softness = answer.gamma, np.maximum(softness / _STIFFENING, floor)
+                stretched = sides.equal | (gamma > 0) | (side.values(point.scores, point.b) < side.level)
+            else:
+                stretched = sides.equal | (side.values(point.scores, point.b) < target)
+            if refusals > 3:
+                break
+    assert isinstance(best, Answer)
+    raise not_certified(Fitted(objective, best, inner.solver, tuple(trace)), [step.solver for step in trace])
+
+
+def _side_space(objective: Objective, limits: Limits) -> SideSpace:
+    expanded = objective.expanded
+    phi = objective.kernel.feature_map(expanded.X)
+    explicit = phi and phi.size <= WIDEST and 40 * phi.size * expanded.size <= memory.budget(limits.memory)
+    return SideSpace(objective, FeatureSpace(expanded) if explicit else KernelSpace(expanded, "fast"))
+
+
+def _line_search(side: SideSpace, old: _Point, new: _Point, target: Array, softness: Array) -> float:
+    risk = side.objective.risk
+
+    def value(length: float) -> float:
+        v, scores, b = old.toward(new, length)
+        springs = side.sides.misses(side.values(scores, b), target) ** 2 @ (1 / softness)
+        return (side.space.squared_norm(v, scores) + springs) / 2 + risk.total(
+            risk.residuals(scores[: len(risk.cost)] + b)
+        )
+
+    # A little past the minimum, so that the spring which stopped the step is stretched.
+    return min(
+        1.0, 1.001 * np.exp(minimize_scalar(lambda log: value(np.exp(log)), bounds=(-30, 0), method="bounded").x)
+    )

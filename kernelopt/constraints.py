@@ -1,0 +1,128 @@
+"""Side constraints on the trained function f, for `model.subject_to`. Each is a case of lower ≤ A·f(Z) ≤ upper."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from . import inputs
+from .arrays import Array, Points, dense
+from .errors import InputError
+from .sides import Binding, Bounds
+
+__all__ = ["Binding", "Constraint", "equal_means", "linear", "monotone", "value_at"]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a constraint may need of the model. `read` checks points as prediction would."""
+
+    read: Callable[[Any], Points]
+    weights: Array
+    columns: inputs.Columns
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A statement that becomes numbers when a model takes it."""
+
+    bind: Callable[[Context], Bounds]
+
+
+def linear(A: Any, Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
+    """lower ≤ A·f(Z) ≤ upper, where A has a column for each row of Z. A bound is a number or one per row of A."""
+    matrix = sparse.csr_array(inputs.matrix("A", A if sparse.issparse(A) or np.ndim(A) != 1 else [A]))
+
+    def bind(context: Context) -> Bounds:
+        if (points := context.read(Z)).shape[0] != matrix.shape[1]:
+            raise InputError(f"A has {matrix.shape[1]} columns but Z has {points.shape[0]} rows. Give A one for each.")
+        return _bounds(f"linear: bounds on A·f(Z) for {_count(points)}", matrix, points, lower, upper)
+
+    return Constraint(bind)
+
+
+def value_at(Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
+    """lower ≤ f(z) ≤ upper at each row z of Z. Equal bounds pin the value."""
+
+    def bind(context: Context) -> Bounds:
+        points = context.read(Z)
+        identity = sparse.eye_array(points.shape[0], format="csr")
+        return _bounds(f"value_at: bounds on f at {_count(points)}", identity, points, lower, upper)
+
+    return Constraint(bind)
+
+
+def equal_means(mask: Any, tolerance: float = 0) -> Constraint:
+    """The mean of f over the training rows in `mask` is within `tolerance` of its mean over the others.
+
+    The means are weighted by `sample_weight`.
+    """
+    tolerance, inside = inputs.scalar("tolerance", tolerance, zero=True), inputs.floats("mask", mask)
+
+    def bind(context: Context) -> Bounds:
+        flags = inputs.per_row("mask", inside, len(context.weights))
+        if not np.isin(flags, (0, 1)).all():
+            raise InputError("mask holds values other than True and False. Give a comparison such as group == 'a'.")
+        first, second = context.weights * flags, context.weights * (1 - flags)
+        if not (first.any() and second.any()):
+            raise InputError("mask leaves one group empty, so it has no mean. Give a mask with True and False in it.")
+        row = (first / first.sum() - second / second.sum())[None, context.weights > 0]
+        text = f"equal_means: the two groups' mean scores differ by at most {tolerance:g}"
+        return _bounds(text, sparse.csr_array(row), None, -tolerance, tolerance)
+
+    return Constraint(bind)
+
+
+def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -> Constraint:
+    """f(z + step along `feature`) ≥ f(z) at each row z of Z, or ≤ if not `increasing`.
+
+    It holds at those points only. Between them f may still turn, so cover the range that matters closely.
+    """
+    step = inputs.scalar("step", step)
+    inputs.instance("increasing", increasing, bool | np.bool_, "True or False")
+
+    def bind(context: Context) -> Bounds:
+        points, names = dense(context.read(Z)), context.columns or ()
+        column = names.index(feature) if isinstance(feature, str) and feature in names else feature
+        if points.dtype == object or not isinstance(column, int | np.integer) or not 0 <= column < points.shape[1]:
+            raise InputError(
+                f"feature={feature!r} is not a column of numbers. Give its position, or its name in a frame."
+            )
+        moved = points.copy()
+        moved[:, column] += step
+        identity = sparse.eye_array(len(points)) * (1 if increasing else -1)
+        text = (
+            f"monotone: f does not {'fall' if increasing else 'rise'} over a step of {step:g} in feature {feature!r} "
+            f"from {_count(points)}, and only there"
+        )
+        return _bounds(text, sparse.hstack([-identity, identity], "csr"), np.vstack([points, moved]), 0, None)
+
+    return Constraint(bind)
+
+
+def _count(points: Points) -> str:
+    if not points.shape[0]:
+        raise InputError("Z has no rows. Give at least one point.")
+    return f"{points.shape[0]} point" + "s" * (points.shape[0] > 1)
+
+
+def _bounds(text: str, A: Any, points: Points, lower: Any, upper: Any) -> Bounds:
+    def side(name: str, value: Any, absent: float) -> Array:
+        try:
+            values = np.broadcast_to(np.asarray(absent if value is None else value, np.float64), A.shape[:1]).copy()
+        except (TypeError, ValueError):
+            values = np.array([np.nan])
+        if (np.isnan(values) | (values == -absent)).any():
+            raise InputError(
+                f"{name}={value!r} is not allowed. Give a number, or one for each of the {A.shape[0]} rows."
+            )
+        return values
+
+    low, high = side("lower", lower, -np.inf), side("upper", upper, np.inf)
+    if np.isinf(low).all() and np.isinf(high).all():
+        raise InputError(f"No bound is given ({text}). Give lower=, upper= or both.")
+    for row in np.flatnonzero(low > high)[:1]:
+        raise InputError(f"In row {row}, lower={low[row]:g} is above upper={high[row]:g} ({text}). Swap them.")
+    return Bounds(text, A, points, low, high)

@@ -1,0 +1,84 @@
+"""Solving a form that carries the user's own CVXPY constraints."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array
+from ..certificate import Answer, Certificate, snapped
+from ..errors import NotCertified
+from ..solution import Fitted, Solution
+from . import solvers
+
+if TYPE_CHECKING:
+    from .form import Form
+
+_NO_GAP = "nothing: the program has added CVXPY constraints, so no gap is claimed and only its residuals are checked"
+
+
+def solve(form: Form, solver: str, tol: float, options: dict[str, Any]) -> Solution:
+    """The solver's answer as it stands, provided that the changed program's relative KKT residuals are within tol."""
+    instance, solution = form._textbook, None
+    for number, settings in enumerate(solvers.settings(solver, tol)):
+        if (outcome := solvers.run(instance.problem, solver, settings | options, resume=number > 0)) is None:
+            continue
+        solution = Fitted(form._objective, _answer(form, _residuals(solver, *outcome), tol), solver)
+        certificate = solution.certificate
+        if (
+            not np.nanmax([certificate.stationarity, certificate.complementarity, certificate.primal_infeasibility])
+            > tol
+        ):
+            return solution
+    raise NotCertified(
+        f"{solver} (status: {instance.problem.status}) found no point that meets the changed program's KKT conditions "
+        f"within tol={tol:g}. Check that the added constraints can hold, and standardize the features.",
+        solution,
+    )
+
+
+def _answer(form: Form, residuals: tuple[float, float], tol: float) -> Answer:
+    objective, instance, space = form._objective, form._textbook, form._space
+    v = form._function(instance)
+    function, scores = space.function(v), space.scores(v)
+    b = float(instance.value("b") if "b" in form.variables else instance.multiplier("balance"))
+    b -= function.shift + objective.offset
+    r = objective.risk.residuals(scores[: objective.size] + b)
+    missed = max(
+        np.max(one.violation()) / (1 + max(np.abs(side.value).max() for side in one.args))
+        for one in instance.problem.constraints
+    )
+    certificate = Certificate(
+        primal=float(instance.problem.value),
+        dual=-np.inf,
+        gap=np.inf,
+        relative_gap=np.inf,
+        tol=tol,
+        rounding=0.0,
+        stationarity=residuals[0],
+        complementarity=residuals[1],
+        primal_infeasibility=float(missed),
+        assumptions=(*objective.assumptions, _NO_GAP),
+    )
+    alpha = snapped(objective.risk, form._multipliers(instance, r), r)
+    return Answer(function, b, (b, b), alpha, scores, certificate, form._gamma(instance))
+
+
+def _residuals(solver: str, data: dict[str, Any], raw: Any) -> tuple[float, float]:
+    """Stationarity and complementarity of min ½xᵀPx + cᵀx subject to b − Ax in a cone, which is what the solver got.
+
+    They are NaN for a solver whose multipliers CVXPY does not hand over in this form.
+    """
+    if solver == cp.CLARABEL:
+        x, z, c, A, b = np.array(raw.x), np.array(raw.z), data["c"], data["A"], data["b"]
+    elif solver == cp.OSQP:
+        x, z, c, A, b = raw.x, raw.y, data["q"], sparse.vstack([data["A"], data["F"]]), np.append(data["b"], data["G"])
+    else:
+        return np.nan, np.nan
+    bend: Array = data["P"] @ x if "P" in data else 0 * x
+    parts = np.array([bend, c, A.T @ z])
+    size = abs(x @ bend) + abs(c @ x) + abs(b @ z) + 1e-300
+    return float(np.abs(parts.sum(axis=0)).max() / (np.abs(parts).max() + 1e-300)), float(abs(z @ (b - A @ x)) / size)

@@ -1,0 +1,161 @@
+"""The three forms: each pairs a way to build its program with a way to recover the answer."""
+
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, dense, frozen
+from ..errors import InputError
+from ..notation import PRODUCT, Formula
+from ..objective import Objective
+from ..spaces import FeatureSpace
+from . import programs
+from .form import LARGEST_MATRIX, Form, Sizes
+from .instances import Instance
+from .terms import symbol
+
+
+class Primal(Form):
+    """In w, with the explicit feature map. It is the only form whose w is not confined to the span of the data."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._phi = objective.kernel.finite_map(objective.X)
+        score = symbol("w·φ(xᵢ)", r"w^\top \varphi(x_i)", "scores", PRODUCT)
+        program = programs.minimization(objective, score, symbol("‖w‖²", r"\lVert w \rVert^2", "squared_norm"))
+        super().__init__(objective, program, {"w": (Formula("w", "w"), self._phi.size)})
+
+    def _require_size(self) -> None:
+        X, width = self._objective.expanded.X, self._phi.size
+        stays_sparse = sparse.issparse(X) and width <= LARGEST_MATRIX and sparse.issparse(self._phi.apply(X[:1]))
+        self._require_entries("φ(X)", width, X.size + width if stays_sparse else X.shape[0] * width)
+
+    @cached_property
+    def _space(self) -> FeatureSpace:
+        return FeatureSpace(self._objective.expanded)
+
+    def _symbols(self, variables: dict[str, Any]) -> dict[str, Any]:
+        w = variables["w"]
+        return {
+            "all_scores": self._objective.kernel.features(self._objective.expanded.X) @ w,
+            "squared_norm": cp.sum_squares(w),
+        }
+
+    def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
+        objective, features = self._objective, self._space.matrix
+        # No weight is much larger than it takes to move a score, or than the optimum can pay for.
+        unit = objective.risk.scale / np.maximum(dense(abs(features).max(axis=0)), 1e-150)
+        unit = np.minimum(unit, np.sqrt(sizes.objective / objective.unit) if objective.penalized else 1e100)
+        w = cp.multiply(unit, u := cp.Variable(len(unit)))
+        return {"w": w, "all_scores": features @ w, "squared_norm": unit**2 @ cp.square(u)}
+
+    def _function(self, instance: Instance) -> Array:
+        return instance.value("w")
+
+    def _definition(self) -> Formula:
+        return Formula("φ(a)·φ(b) = k(a, b)", r"\varphi(a)^\top \varphi(b) = k(a, b)")
+
+
+class Representer(Form):
+    """In the coefficients β of w = Σ βᵢφ(xᵢ). If K is singular they are not unique, and need not be y·α."""
+
+    def __init__(self, objective: Objective) -> None:
+        squared_norm = symbol("βᵀKβ", r"\beta^\top K \beta", "squared_norm", PRODUCT)
+        program = programs.minimization(objective, symbol("(Kβ)ᵢ", r"(K\beta)_i", "scores"), squared_norm)
+        super().__init__(objective, program, {"coef": (Formula("β", r"\beta"), objective.expanded.size)})
+
+    @property
+    def K(self) -> Array:
+        """The Gram matrix."""
+        return frozen(self._K)
+
+    def _symbols(self, variables: dict[str, Any]) -> dict[str, Any]:
+        # The model has tested the kernel relative to its scale; CVXPY's own test is absolute.
+        return {
+            "all_scores": self._K @ variables["coef"],
+            "squared_norm": cp.quad_form(variables["coef"], cp.psd_wrap(self._K)),
+        }
+
+    def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
+        objective, (values, vectors) = self._objective, self._spectrum
+        unit = objective.risk.scale * np.sqrt(objective.size / values)  # of w along each principal direction
+        if objective.penalized:
+            unit = np.minimum(unit, np.sqrt(sizes.objective / objective.unit))
+        u = cp.Variable(len(values))
+        return {
+            "coef": (vectors * (unit / np.sqrt(values))) @ u,
+            "all_scores": (vectors * (unit * np.sqrt(values))) @ u,
+            "squared_norm": unit**2 @ cp.square(u),
+        }
+
+    def _function(self, instance: Instance) -> Array:
+        return self._space.from_kernel(instance.value("coef"))
+
+    def _definition(self) -> Formula:
+        if self._objective.expanded.size > self._objective.size:
+            return Formula("Kᵢⱼ = k(xᵢ, xⱼ), over the m rows and then Z", r"K_{ij} = k(x_i, x_j) \text{ over } (X, Z)")
+        return Formula("Kᵢⱼ = k(xᵢ, xⱼ)", "K_{ij} = k(x_i, x_j)")
+
+
+class Dual(Form):
+    """In the multipliers α. Its own multipliers are the primal's variables: `balance` gives b and `upper` gives ξ."""
+
+    def __init__(self, objective: Objective) -> None:
+        if not objective.penalized:
+            raise InputError(
+                "With no penalty (lam=0) the dual has no Q and does not determine the function. "
+                "Use model.primal(), model.representer() or model.solve(), or give lam > 0."
+            )
+        super().__init__(objective, programs.dual(objective), {})
+
+    @cached_property
+    def Q(self) -> Array:
+        """Qᵢⱼ = yᵢyⱼk(xᵢ, xⱼ) for classification, and the Gram matrix itself for regression.
+
+        With side constraints it has a further row and column for each of their multipliers.
+        """
+        return frozen(dense(self._lifting @ (self._lifting @ self._K).T))
+
+    @cached_property
+    def _lifting(self) -> Any:
+        """Each multiplier's coefficients on the points of the expansion."""
+        objective = self._objective
+        own = sparse.diags_array(objective.risk.sign, shape=(objective.size, objective.expanded.size), format="csr")
+        return sparse.vstack([own, objective.sides.A[self._side_order]], format="csr") if objective.sides else own
+
+    def _stacked(self, symbols: dict[str, Any]) -> Any:
+        return cp.hstack([symbols[name] for name in self._unknowns]) if len(self._unknowns) > 1 else symbols["alpha"]
+
+    def _symbols(self, variables: dict[str, Any]) -> dict[str, Any]:
+        return {"quadratic": cp.quad_form(self._stacked(variables), cp.psd_wrap(self.Q))}
+
+    def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
+        values, vectors = self._spectrum
+        symbols = {name: sizes.alpha * cp.Variable(count) for name, (_, count) in self._unknowns.items()}
+        size = sizes.objective * self._objective.unit
+        factor = (self._lifting @ (vectors * np.sqrt(values / size))).T
+        return symbols | {"quadratic": size * cp.sum_squares(factor @ self._stacked(symbols))}
+
+    def _multipliers(self, instance: Instance, r: Array | None = None) -> Array:
+        return instance.value("alpha") / self._objective.unit
+
+    def _side_multipliers(self, instance: Instance) -> list[Array]:
+        return [instance.value(name) for name in ("mu", "nu") if name in self._unknowns]
+
+    def _function(self, instance: Instance) -> Array:
+        return self._space.lift(self._objective.coefficients(self._multipliers(instance), self._gamma(instance)))
+
+    def _definition(self) -> Formula:
+        if self._objective.sides:
+            return Formula(
+                "Q = the inner products of u's features: yᵢφ(xᵢ) for αᵢ, and the rows of A·φ(Z) and E·φ(Z)".replace(
+                    "yᵢ", "yᵢ" * self._objective.loss.classifies
+                ),
+                r"Q = \Psi \Psi^\top, \; \Psi = \left("
+                + "y_i " * self._objective.loss.classifies
+                + r"\varphi(x_i);\, A \varphi(Z);\, E \varphi(Z)\right)",
+            )
+        signs = ("yᵢyⱼ", "y_i y_j ") if self._objective.loss.classifies else ("", "")
+        return Formula(f"Qᵢⱼ = {signs[0]}k(xᵢ, xⱼ)", f"Q_{{ij}} = {signs[1]}k(x_i, x_j)")

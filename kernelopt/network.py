@@ -1,0 +1,186 @@
+"""RBF networks: the same `Model` on a finite feature map, whose rows may stay on disk or on a cluster."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import inputs, kernels, losses, memory, parallel, placement, rows, statement
+from .arrays import Array, Points, frozen, is_dask
+from .errors import InputError, NotCertified, TooLarge
+from .kernels import Kernel, domains
+from .kernels.centers import Centers
+from .kernels.validity import FULL_TEST_ROWS
+from .losses import Loss
+from .model import Model
+from .objective import Objective
+from .solution import Solution
+from .spaces import WIDEST
+from .streaming import solve as streaming
+from .streaming.passes import Candidate
+
+SAMPLE = 20_000  # distinct rows, or 20 per center if that is more, from which the centers and a default width come
+_CHEAP = 1e9  # rows × centers² up to which holding φ(X) is faster than streaming
+
+
+def rbf_network(
+    X: Any,
+    y: Any,
+    *,
+    centers: Any = 100,
+    kernel: Kernel | None = None,
+    loss: Loss | None = None,
+    C: float | None = None,
+    lam: float | None = None,
+    penalty: str = "kernel",
+    placement: str = "kmeans",
+    random_state: int = 0,
+    intercept: bool = True,
+    sample_weight: Any = None,
+) -> Model:
+    """f(x) = Σ αⱼ·k(centerⱼ, x) + b on t fixed centers: a `Model` for millions of rows.
+
+    X, y:       as for `Model`. A memory map or a Dask array or frame is borrowed, and read in blocks.
+    centers:    how many to place, or an array of them
+    loss:       logistic by default
+    penalty:    "kernel" for αᵀK_cc·α, which restricts the exact model to the centers' span, or "ridge" for ‖α‖²
+    placement:  "kmeans", "uniform" (rows at random) or "cholesky" (randomly pivoted), seeded by `random_state`
+    """
+    kernel, loss = kernels.Gaussian() if kernel is None else kernel, losses.Logistic() if loss is None else loss
+    statement.require_parts(kernel, loss, intercept)
+    inputs.choice("penalty", penalty, ("kernel", "ridge"))
+    if kernel.domain is domains.Domain.PRECOMPUTED:
+        raise InputError("A precomputed kernel has no values at new centers. Give the features and a kernel on them.")
+    seed, columns = inputs.whole("random_state", random_state, 0), inputs.column_names(X)
+    count = (
+        centers.shape[0]
+        if getattr(centers, "shape", ())
+        else len(centers)
+        if isinstance(centers, list | tuple)
+        else inputs.whole("centers", centers)
+    )
+    if count > FULL_TEST_ROWS:
+        raise TooLarge(
+            f"{count:,} centers are more than the limit of {FULL_TEST_ROWS:,}. Use fewer, or an exact model."
+        )
+    source = _source(X, y, sample_weight, kernel, loss)
+    with parallel.numerics():
+        survey = rows.survey(source, loss.classifies, max(SAMPLE, 20 * count), seed)
+        inputs.require_weight(survey.weight)
+        classes = inputs.two_classes(survey.values) if loss.classifies else None
+        kernel = kernel.resolved(survey.sample.X, survey.sample.weights, columns)
+    anchors = _centers(centers, count, placement, survey.sample, kernel, columns, seed)
+    with parallel.numerics():
+        kernel = Centers.of(kernel, anchors, columns, penalty)
+    terms = statement.weights_of_terms(C, lam, loss, survey.weight, survey.sample.weights)
+    return NetworkModel(source, survey, classes, statement.Terms(kernel, loss, *terms, bool(intercept)))
+
+
+def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Rows:
+    if is_dask(X):
+        return rows.borrow(X, y, weights)
+    if isinstance(X, np.memmap):
+        inputs.require_table("X", X.shape)
+        y, weights = (part if part is None or isinstance(part, np.memmap) else np.array(part) for part in (y, weights))
+        return rows.borrow(X, y, weights)
+    data = statement.training_set(X, y, weights, kernel, loss)
+    labels = data.y if data.classes is None else data.classes[(data.y > 0).astype(int)]
+    return rows.LocalRows(
+        data.points,
+        labels,
+        data.weights,
+        threaded=kernel.resolved(data.points[:1], np.ones(1), data.columns)
+        .evaluator(data.points[:1], "exact")
+        .threaded,
+    )
+
+
+def _centers(
+    given: Any, count: int, method: str, sample: rows.Sample, kernel: Kernel, columns: inputs.Columns, seed: int
+) -> Points:
+    place = placement.METHODS[inputs.choice("placement", method, tuple(placement.METHODS))]
+    if np.isscalar(given):
+        centers = sample.X if count >= len(sample.weights) else place(sample, count, kernel, seed)
+    elif not (centers := domains.read(kernel.domain, "centers", given, sample.X, columns)).shape[0]:
+        raise InputError("centers has no rows. Give at least one, or a number of centers to place.")
+    return frozen(centers) if isinstance(centers, np.ndarray) else centers
+
+
+class NetworkModel(Model):
+    """It gathers its rows only for a route that needs them together: a form, or a problem small enough."""
+
+    def __init__(self, source: rows.Rows, survey: rows.Survey, classes: Array | None, terms: statement.Terms) -> None:
+        self._source, self._survey, self._classes, self._terms = source, survey, classes, terms
+
+    @cached_property
+    def _objective(self) -> Objective:  # type: ignore[override]
+        kernel, loss = self._terms.kernel, self._terms.loss
+        assert isinstance(kernel, Centers)
+        remedy = "Only model.solve() with a finite C, lam > 0 and no side constraints works without that."
+        memory.require_fit("Held in memory, X", self._source.count, 80 + kernel.anchors[:1].size, remedy)
+        X, y, weights, _ = self._source.gather()
+        data = replace(statement.training_set(X, y, weights, kernel, loss), columns=kernel.columns)
+        return self._terms.objective(data, kernel.scope)
+
+    @property
+    def classes(self) -> Array | None:
+        return self._classes
+
+    @property
+    def _size(self) -> tuple[int, float]:
+        return self._source.count, self._survey.weight
+
+    def _restated(self, terms: statement.Terms) -> Model:
+        return NetworkModel(self._source, self._survey, self._classes, terms)
+
+    def _solve(self, solver: str | None, warm_start: Solution | None, limits: inputs.Limits) -> Solution:
+        terms, count = self._terms, self._source.count
+        assert isinstance(terms.kernel, Centers)
+        width = len(terms.kernel.projection)
+        streams = 0 < terms.penalty_weight and terms.loss_weight < np.inf
+        if solver == streaming.ENGINE and not streams:
+            raise InputError(f"solver={solver!r} needs a finite C and lam > 0. Leave the solver out.")
+        budget = memory.budget(limits.memory)
+        fits = self._source.local and width <= WIDEST and 24 * width * (count + 8 * width) < budget
+        prefers_memory = fits and (count * width**2 < _CHEAP or not terms.loss.differentiable)
+        if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
+            return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)
+        if limits.memory is not None and budget < (needed := 130 * width**2 + 4e7):
+            raise TooLarge(
+                f"{width:,} centers need {memory.describe(needed)}, more than memory={limits.memory!r}. Give that much."
+            )
+        try:
+            return streaming.solve(
+                self._source, self._start(warm_start), warm_start is None, terms.intercept, terms.penalty_weight, limits
+            )
+        except NotCertified:
+            if solver or not fits:
+                raise
+        return super()._solve(None, None, limits)
+
+    def _start(self, earlier: Solution | None) -> Candidate:
+        terms, survey = self._terms, self._survey
+        kernel, loss = terms.kernel, terms.loss
+        assert isinstance(kernel, Centers)
+        offset = survey.target_sum / survey.weight * terms.intercept
+        scale = 1.0 if loss.classifies else float(np.abs(survey.values - offset).max()) or 1.0
+        theta, width = np.zeros(kernel.projection.shape[1] + 1), 0.0 if loss.differentiable else scale / 3
+        if earlier is not None:
+            if not isinstance(earlier._predictor.kernel, Centers) or earlier.coef.shape != kernel.projection.shape[:1]:
+                raise InputError("warm_start is not a solution on the same centers. Give one that is.")
+            theta = np.append(
+                np.linalg.lstsq(kernel.projection, earlier.coef)[0], (earlier.intercept - offset) * terms.intercept
+            )
+        start = Candidate(
+            kernel, loss, self._classes, terms.loss_weight / terms.penalty_weight, offset, scale, theta, width
+        )
+        if (
+            isinstance(earlier, streaming.Streamed)
+            and earlier._source is self._source
+            and earlier._candidate.loss is loss
+        ):
+            return earlier._candidate if earlier._candidate.cost == start.cost else start
+        return start

@@ -1,0 +1,98 @@
+"""A solution that holds its training rows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, Points, frozen, stack
+from ..certificate import Answer
+from ..errors import InputError
+from ..kernels.centers import Centers
+from ..losses import Piecewise
+from ..objective import Objective
+from ..predictor import Predictor
+from ..sides import Binding
+from ..spaces.functions import Hyperplane
+from . import exact_bound
+from .base import Solution, Step
+
+
+class Fitted(Solution):
+    def __init__(
+        self, objective: Objective, answer: Answer, solver: str, trace: tuple[Step, ...] = (), resume: Any = None
+    ) -> None:
+        data = objective.data
+        predictor = Predictor(
+            objective.kernel,
+            objective.loss,
+            data.classes,
+            data.columns,
+            data.points[:0],
+            answer.function,
+            answer.b,
+            answer.b_interval,
+            objective.offset,
+            objective.penalty_weight,
+        )
+        super().__init__(predictor, answer.certificate, solver, trace)
+        self._objective, self._answer, self._resume = objective, answer, resume
+
+    def _terms(self) -> tuple[Points, Array]:
+        return super()._terms() if isinstance(self._objective.kernel, Centers) else self._expansion
+
+    @cached_property
+    def _expansion(self) -> tuple[Points, Array]:
+        objective, answer, points = self._objective, self._answer, self._objective.data.points
+        coef = answer.function.coef(objective.expanded, objective.coefficients(answer.alpha, answer.gamma))
+        if np.isinf(self.certificate.dual) and isinstance(answer.function, Hyperplane):
+            raise InputError("Under added CVXPY constraints w may lie outside the span of the data. Use solution.w.")
+        own, extra = np.split(coef, [objective.size])
+        points = stack([points, objective.expanded.X[objective.size :]]) if len(extra) else points
+        return points, np.append(self._spread(own), extra)
+
+    @cached_property
+    def _scores(self) -> Array:
+        """At every row. Those that the answer holds may be rough where the loss is zero."""
+        return self._answer.function(self._objective.data.points) + self._answer.b
+
+    def _per_sample(self, name: str) -> Array:
+        objective, alpha = self._objective, self._answer.alpha
+        if name == "alpha":
+            return self._spread(objective.unit * alpha)
+        if name == "bounded":
+            lower, upper = objective.risk.box
+            return self._spread(
+                (alpha != 0) & ((alpha == lower) | (alpha == upper)) & isinstance(objective.loss, Piecewise)
+            )
+        risk = objective.risk_of(np.arange(len(self._scores)))
+        r = risk.residuals(self._scores)
+        return objective.loss.slack(r) if name == "slack" else r if self.classes is None else risk.sign * self._scores
+
+    def _spread(self, values: Array) -> Array:
+        spread = np.zeros(len(self._objective.data.y))
+        spread[self._objective.rows] = values
+        return frozen(spread)
+
+    @cached_property
+    def constraints(self) -> tuple[Binding, ...]:
+        """The value, slack and multiplier of each side constraint, in the order given."""
+        objective, answer = self._objective, self._answer
+        if not objective.sides:
+            return ()
+        scores = answer.function(objective.expanded.X) + answer.b + objective.offset
+        return objective.sides.report(scores, objective.unit * answer.gamma)
+
+    def _support_sample(self) -> tuple[Points, Array, float]:
+        objective = self._objective
+        if objective.sides:
+            return super()._support_sample()
+        support = np.flatnonzero(self._answer.alpha)
+        stride = 1 + len(support) // exact_bound.LARGEST
+        return objective.X[support[::stride]], (objective.risk.sign * self._answer.alpha)[support[::stride]], 1 / stride
+
+    def _counts(self) -> tuple[int, int, int]:
+        return len(self.free), len(self.bounded), len(self.alpha)
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return super()._rows() + [("subject to", str(binding)) for binding in self.constraints]

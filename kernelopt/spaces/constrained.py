@@ -1,0 +1,42 @@
+"""A space on the training rows and the constraints' points, with each constraint's own feature ψ = Σ Aₖ·φ(zₖ)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..objective import Objective
+from .base import Space
+from .expansion import KernelSpace
+
+
+class SideSpace:
+    def __init__(self, objective: Objective, space: Space) -> None:
+        assert objective.sides
+        self.objective, self.space, self.sides = objective, space, objective.sides
+        self.tilt = self.sides.tilt * objective.intercept
+        self.level = self.sides.level - self.tilt * objective.offset
+
+    @cached_property
+    def G(self) -> Array:
+        """ψⱼ·φ(x), with a row for each point and a column for each constraint."""
+        A, space = self.sides.A, self.space
+        columns: dict[int, Array] = {}  # the two sides of one constraint differ only in sign
+        for row, origin in enumerate(self.sides.origins):
+            columns[row] = (
+                -columns[first]
+                if (first := int(np.argmax(self.sides.origins == origin))) < row
+                else space.scores(space.lift(A[[row]].toarray()[0]))
+            )
+        return np.column_stack([*columns.values()])
+
+    def scores(self, v: Array, gamma: Array) -> tuple[Array, Array]:
+        """v's scores at all the points, and their rounding. Where G is known it spares the constraints' part."""
+        space = self.space
+        if "G" not in vars(self) or not isinstance(space, KernelSpace):
+            return space.scores(v), space.noise(v)
+        rest = v - gamma @ self.sides.A
+        return space.scores(rest) + self.G @ gamma, space.noise(np.abs(rest) + np.abs(gamma) @ abs(self.sides.A))
+
+    def values(self, scores: Array, b: float) -> Array:
+        return self.sides.A @ scores + self.tilt * b

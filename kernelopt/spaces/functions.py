@@ -1,0 +1,133 @@
+"""Trained functions. Each holds only what it needs to be evaluated, so it is light to keep, pickle and save."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ..arrays import EPS, Array, Points, dense, spans
+from ..kernels import Kernel
+from ..kernels.centers import Centers
+from ..kernels.tiles import Evaluator, Precision
+from ..objective import Objective
+from .bases import Basis
+
+
+class Function(ABC):
+    """A space may move the origin of φ to save digits. Calling the function gives w·φ(x) + `shift`."""
+
+    @abstractmethod
+    def __call__(self, X: Points) -> Array: ...
+
+    @property
+    @abstractmethod
+    def shift(self) -> float: ...
+
+    @abstractmethod
+    def w(self) -> Array:
+        """The weights on the kernel's own φ."""
+
+    @abstractmethod
+    def coef(self, objective: Objective, guess: Array) -> Array:
+        """Coefficients on the objective's rows that give this function, near `guess`."""
+
+    def terms(self) -> tuple[Points, Array] | None:
+        """Points and their coefficients, if the function is held that way."""
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_prepared"}
+
+
+@dataclass
+class Expansion(Function):
+    """Σ vⱼ·k(pointsⱼ, x). If `anchored`, φ is measured from the first point. `rows` numbers the points."""
+
+    kernel: Kernel
+    points: Points
+    v: Array
+    rows: Array
+    precision: Precision
+    anchored: bool
+
+    @cached_property
+    def _prepared(self) -> tuple[Evaluator, Points]:
+        evaluator = self.kernel.evaluator(self.points, self.precision)
+        evaluator = evaluator.anchored(self.points[:1]) if self.anchored else evaluator.whole()
+        return evaluator, evaluator.right(self.points)
+
+    def __call__(self, X: Points) -> Array:
+        evaluator, right = self._prepared
+        return evaluator.product(evaluator.lazy_left(X), right, self.v)
+
+    @cached_property
+    def shift(self) -> float:
+        if not self.anchored:
+            return 0.0
+        original, anchor = self.kernel.evaluator(self.points, self.precision), self.points[:1]
+        return float(self.v @ (original.diagonal(anchor) - original.against(self.points, anchor)))
+
+    def terms(self) -> tuple[Points, Array]:
+        coef, excess = self.v.copy(), self.v.sum()
+        if self.anchored and abs(excess) > 16 * EPS * np.abs(coef).sum():
+            coef[0] -= excess  # w = Σ vⱼ·(φ(xⱼ) − φ(x₀))
+        return self.points, coef
+
+    def w(self) -> Array:
+        return dense(self.terms()[1] @ self.kernel.features(self.points))
+
+    def coef(self, objective: Objective, guess: Array) -> Array:
+        return np.bincount(self.rows, self.terms()[1], objective.size)
+
+
+@dataclass
+class Hyperplane(Function):
+    """v·ψ(x), for the features ψ of a basis."""
+
+    basis: Basis
+    v: Array
+
+    @cached_property
+    def _prepared(self) -> Expansion | None:
+        """A network's output weights, which spare each row the product that turns activations into φ."""
+        if not isinstance(centers := self.basis.kernel, Centers):
+            return None
+        return Expansion(
+            centers.kernel, centers.anchors, centers.projection @ self.v, np.arange(0), centers.precision, False
+        )
+
+    def __call__(self, X: Points) -> Array:
+        if self._prepared:
+            return self._prepared(X) + self.shift
+        step = X.shape[0] if sparse.issparse(X) and len(self.v) == X.shape[1] else 2**18 // len(self.v)
+        return np.concatenate([self.basis(X[rows]) @ self.v for rows in spans(X.shape[0], max(1, step))])
+
+    @property
+    def shift(self) -> float:
+        return self.basis.shift(self.v)
+
+    def terms(self) -> tuple[Points, Array] | None:
+        return self._prepared.terms() if self._prepared else None
+
+    def w(self) -> Array:
+        return self.basis.w(self.v)
+
+    def coef(self, objective: Objective, guess: Array) -> Array:
+        """The least change to `guess`, on its own support, that reproduces v."""
+        if not objective.penalized:  # w need not be in the span, but its projection scores the rows alike
+            return linalg.lstsq(dense(objective.kernel.features(objective.X)).T, self.w())[0]
+        if not len(used := np.flatnonzero(guess)):
+            return guess
+        features = self.basis(objective.X[used])
+        missing = self.v - guess[used] @ features
+        if np.linalg.norm(missing) <= 1e-12 * np.linalg.norm(self.v):
+            return guess
+        features = dense(features)
+        if objective.intercept:  # the coefficients keep summing to zero
+            features = features - features.mean(axis=0)
+        coef = guess.copy()
+        coef[used] += linalg.lstsq(features.T, missing, cond=1e-13)[0]
+        return coef

@@ -1,0 +1,122 @@
+"""Turning what a user states into an objective."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from . import existence, inputs, memory, parallel
+from .arrays import Array, Points, frozen, is_dask
+from .constraints import Constraint, Context
+from .errors import InputError, TooLarge
+from .kernels import Kernel, domains
+from .kernels.validity import require_valid
+from .losses import Loss, Piecewise
+from .objective import Objective, TrainingSet
+from .sides import Sides
+
+SIDE_ROWS = 2_000
+GATHERED_ROWS = 500_000  # of a Dask collection, for an exact model
+
+
+class Terms(NamedTuple):
+    """An objective without its rows."""
+
+    kernel: Kernel
+    loss: Loss
+    penalty_weight: float
+    loss_weight: float
+    averaged: bool
+    intercept: bool
+
+    def objective(self, data: TrainingSet, assumptions: tuple[str, ...]) -> Objective:
+        return Objective(data, **self._asdict(), assumptions=assumptions)
+
+
+def require_parts(kernel: Any, loss: Any, intercept: Any) -> None:
+    inputs.instance("kernel", kernel, Kernel, "ko.kernels.Gaussian(gamma=0.5), or ko.kernels.Custom(function)")
+    inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
+    inputs.instance("intercept", intercept, bool | np.bool_, "True or False")
+
+
+def training_set(X: Any, y: Any, sample_weight: Any, kernel: Kernel, loss: Loss) -> TrainingSet:
+    columns = inputs.column_names(X)
+    if is_dask(X):
+        X, y, sample_weight = _gathered(X, y, sample_weight)
+    points = domains.read(kernel.domain, "X", X)
+    if not (count := points.shape[0]):
+        raise InputError("X has no rows. Give at least one sample.")
+    weights = inputs.weights(sample_weight, count)
+    classes, targets = inputs.labels(y, weights > 0) if loss.classifies else (None, inputs.vector("y", y, count))
+    for array in (points.data if sparse.issparse(points) else getattr(points, "values", points), classes):
+        if isinstance(array, np.ndarray):
+            frozen(array)
+    return TrainingSet(points, columns, frozen(targets), classes, frozen(weights))
+
+
+def _gathered(X: Any, y: Any, weights: Any) -> tuple[Array, Array, Array]:
+    from .rows.distributed import DaskRows
+
+    source, remedy = DaskRows(X, y, weights), "ko.rbf_network takes the same input and leaves it on the workers."
+    if source.count > GATHERED_ROWS:
+        raise TooLarge(
+            f"An exact model gathers its rows on this machine, and {source.count:,} are more than the limit of "
+            f"{GATHERED_ROWS:,}. {remedy}"
+        )
+    memory.require_fit("Gathered on this machine, X", *source.arrays[0].shape, remedy)
+    return source.gather()[:3]
+
+
+def weights_of_terms(C: Any, lam: Any, loss: Loss, total: float, weights: Array) -> tuple[float, float, bool]:
+    """The weights of ½‖w‖² and of the summed loss, and whether that sum is a mean. `weights` add up to `total`."""
+    if C is not None and lam is not None:
+        raise InputError(f"Both C={C!r} and lam={lam!r} are given. Give one: they are related by C = 1/(lam·Σsᵢ).")
+    if lam is not None:
+        terms = inputs.scalar("lam", lam, zero=True), 1 / total, True
+    elif (C := inputs.scalar("C", 1 if C is None else C, infinite=True)) < np.inf:
+        terms = 1.0, C, False
+    else:  # a smooth loss is never zero on an open set, so its limit is the unpenalized problem
+        return (1.0, C, False) if isinstance(loss, Piecewise) else (0.0, 1 / total, True)
+    least, most = (float(s) * terms[1] / (terms[0] or 1) for s in (weights[weights > 0].min(), weights.max()))
+    if not 1e-150 < least <= most < 1e150:
+        raise InputError(
+            f"C times sample_weight runs from {least:g} to {most:g}, which would under- or overflow. Keep it within "
+            "1e-150 to 1e150, or use C=inf for zero loss."
+        )
+    return terms
+
+
+def resolve(data: TrainingSet, terms: Terms) -> tuple[Terms, Objective]:
+    """Fit the kernel's defaults to the rows that count, and test it on them."""
+    counted = data.weights > 0
+    points = data.points if counted.all() else data.points[np.flatnonzero(counted)]
+    with parallel.numerics():
+        terms = terms._replace(kernel=terms.kernel.resolved(points, data.weights[counted], data.columns))
+        return terms, terms.objective(data, require_valid(terms.kernel, points))
+
+
+def constrained(objective: Objective, constraints: Sequence[Constraint]) -> Objective:
+    data, kernel = objective.data, objective.kernel
+    if not objective.penalized:
+        raise InputError("Side constraints need a penalty. Give lam > 0, however small, or a finite C.")
+
+    def read(Z: Any) -> Points:
+        if kernel.domain is domains.Domain.PRECOMPUTED:
+            raise InputError("A precomputed kernel has no values between new points Z. Give a kernel on the features.")
+        return domains.read(kernel.domain, "Z", Z, data.points, data.columns)
+
+    context = Context(read, data.weights, data.columns)
+    bounds = (*(objective.sides.bounds if objective.sides else ()), *(one.bind(context) for one in constraints))
+    if (count := sum(len(one.lower) for one in bounds)) > SIDE_ROWS:
+        raise TooLarge(f"The side constraints have {count:,} rows; the limit is {SIDE_ROWS:,}. Use fewer points.")
+    objective = replace(objective, sides=Sides(bounds, objective.size))
+    memory.require_fit("The constraints' kernel values", objective.expanded.size, 8 * count, "Use fewer points.")
+    with parallel.numerics():
+        if objective.expanded.size > objective.size:
+            require_valid(kernel, objective.expanded.X)
+        existence.refuse_conflicting_sides(objective)
+    return objective

@@ -1,0 +1,121 @@
+"""Newton's method in w, with exact gradients and a sampled Hessian. A kink is rounded ever more narrowly."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from ..arrays import EPS, Array
+from ..rows import Rows
+from .passes import HEIGHT, Candidate, Sums, add
+
+_SAMPLE = 15  # rows per center from which the Hessian is first estimated
+_NARROWING = 4
+_MOST_ITERATIONS = 600
+
+
+def newton(
+    rows: Rows, candidate: Candidate, intercept: bool, tol: float, cold: bool
+) -> Iterator[tuple[Candidate, Sums]]:
+    """Candidates on all the rows, with their sums. A `cold` start first solves roughly on every 4ᵏ-th row."""
+    least = max(2_000, 10 * len(candidate.theta))
+    strides = [4**k for k in range(12, 0, -1) if rows.count // 4**k >= least and cold]
+    cost = candidate.cost
+    for stride in strides:
+        search = _Search(rows, replace(candidate, cost=cost * stride), intercept, stride)
+        for _ in range(12):
+            if search.step(rounding=False) < 0.3 * len(candidate.theta) * stride / rows.count * search.value:
+                break
+        candidate = search.candidate
+    search = _Search(rows, replace(candidate, cost=cost), intercept, 1)
+    for _ in range(_MOST_ITERATIONS):
+        yield search.candidate, search.sums
+        search.step(rounding=search.sums.shares > tol / 4 * search.value)
+
+
+class _Search:
+    def __init__(self, rows: Rows, candidate: Candidate, intercept: bool, stride: int) -> None:
+        self.rows, self.intercept, self.stride = rows, intercept, stride
+        self.sample, self.decrement = float(_SAMPLE * len(candidate.theta)), np.inf
+        self.stiffness, self.cautious = candidate.cost * rows.count / stride / 8, False
+        kernel = candidate.kernel
+        largest = kernel.hidden_layer()[0].diagonal(kernel.anchors).max()
+        self.magnification = EPS * largest**2 * len(kernel.projection) * np.max(np.sum(kernel.projection**2, axis=0))
+        self._move(candidate)
+
+    def _move(self, candidate: Candidate, new_hessian: bool = True) -> None:
+        rate = np.inf if self.sample * self.stride >= self.rows.count else np.divide(self.sample, self.stiffness)
+        # Turning activations into φ after summing saves two thirds of the work, but magnifies the sum's rounding.
+        by_row = self.magnification * self.stiffness > 1
+        sums = self.rows.total(partial(candidate.sums, rate if new_hessian else 0.0, by_row), add, HEIGHT, self.stride)
+        self.candidate, self.sums, self.stiffness, w = candidate, sums, sums.stiffness, candidate.theta[:-1]
+        self.value = w @ w / 2 + sums.smoothed_risk
+        self.gradient = np.append(w, 0) - self._on_theta(sums.pulls[0] + sums.pulls[1])
+        if new_hessian:
+            P = np.eye(len(w) + 1) if by_row else linalg.block_diag(candidate.kernel.projection, 1)
+            self.hessian = np.zeros((len(P),) * 2) + sums.hessian
+            self.hessian = self.hessian if by_row else P.T @ self.hessian @ P
+
+    def _on_theta(self, pull: Array) -> Array:
+        return np.append(pull[:-1] @ self.candidate.kernel.projection, pull[-1] * self.intercept)
+
+    def _direction(self, hessian: Array, gradient: Array) -> Array:
+        M = hessian + np.eye(len(hessian))
+        # Where the risk is flat in b, this keeps its step to the size of the residuals.
+        M[-1, -1] = hessian[-1, -1] + max(abs(gradient[-1]) / self.candidate.scale / 8 - hessian[-1, -1], 1e-300)
+        if not self.intercept:
+            M[-1], M[:, -1], M[-1, -1] = 0, 0, 1
+        M.flat[:: len(M) + 1] *= 1 + 1e-13
+        return -linalg.cho_solve(linalg.cho_factor(M, check_finite=False), gradient, check_finite=False)
+
+    def step(self, rounding: bool) -> float:
+        """Take a step, or narrow the `rounding` of a kink if that holds the gap up. Returns the gain hoped for."""
+        start, value, gradient = self.candidate, self.value, self.gradient
+        direction = self._direction(self.hessian, gradient)
+        decrement = float(-gradient @ direction)
+        if start.width and rounding and decrement < self.sums.shares / 10:
+            self._narrow()
+            return decrement
+        near, slow = decrement < 3e-3 * value and not self.cautious, decrement > self.decrement / 5
+        self.sample *= 2 if near and slow else 1  # this near, only the sample's error slows Newton down
+        self.decrement, reuse = decrement, near and not slow and not start.width
+        if not self.cautious:
+            self._move(start.at(start.theta + direction), new_hessian=not reuse)
+        if self.cautious or not (
+            self.value <= value - decrement / 10 or abs(self.gradient @ direction) < decrement / 2
+        ):
+            length = self._length(start, direction, -decrement)
+            self._move(start.at(start.theta + length * direction))
+            self.cautious = length < 0.5
+        elif reuse:
+            self._learn(direction, self.gradient - gradient)
+        return decrement
+
+    def _learn(self, step: Array, change: Array) -> None:
+        """The BFGS update, which corrects the sampled Hessian along the step just taken."""
+        expected = self.hessian @ step + np.append(step[:-1], 0)
+        expected[-1] *= self.intercept
+        if change @ step > 0:
+            self.hessian += np.outer(change, change / (change @ step)) - np.outer(
+                expected, expected / (expected @ step)
+            )
+
+    def _narrow(self) -> None:
+        """Go to where the optimum would be if the same rows stayed on the narrower parabola."""
+        start, pull = self.candidate, self._on_theta(self.sums.pulls[2])
+        direction = self._direction(_NARROWING * self.hessian, self.gradient - (_NARROWING - 1) * pull)
+        self._move(replace(start, theta=start.theta + direction, width=start.width / _NARROWING))
+        self.decrement, self.cautious = np.inf, False
+
+    def _length(self, start: Candidate, direction: Array, initial: float) -> float:
+        """Where the slope crosses zero, from one pass that finds it at many lengths."""
+        lengths, w, change = (
+            2.0 ** -np.array([40, 30, 24, 20, 16, 13, 10, 8, 6, 5, 4, 3, 2, 1.5, 1, 0.5, 0]),
+            start.theta[:-1],
+            direction[:-1],
+        )
+        slopes = self.rows.total(partial(start.slopes, direction, lengths), np.add, HEIGHT, self.stride)
+        slopes = np.nan_to_num(slopes + w @ change + lengths * (change @ change), nan=1e300)
+        return float(np.interp(0, np.append(initial, slopes), np.append(0, lengths)))

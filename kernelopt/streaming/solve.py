@@ -1,0 +1,101 @@
+"""Running the streaming engine until it is certified, and the solution that it gives."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import parallel
+from ..arrays import Array, Points, stack
+from ..certificate import Certificate
+from ..inputs import Limits
+from ..predictor import Predictor
+from ..progress import Progress
+from ..rows import Block, Rows
+from ..solution import Solution, Step, exact_bound, not_certified
+from ..spaces.bases import Basis
+from ..spaces.functions import Hyperplane
+from .gap import judge
+from .newton import newton
+from .passes import HEIGHT, Candidate, Sums
+
+ENGINE = "streaming"
+_PATIENCE = 25  # iterations in which neither the gap nor the objective has changed much
+
+
+class Streamed(Solution):
+    """Its per-sample results cost a pass over the rows, and are Dask arrays if the rows are."""
+
+    def __init__(
+        self, rows: Rows, candidate: Candidate, sums: Sums, certificate: Certificate, unit: float, trace: list[Step]
+    ) -> None:
+        kernel, (*w, b) = candidate.kernel, candidate.theta.tolist()
+        predictor = Predictor(
+            kernel,
+            candidate.loss,
+            candidate.classes,
+            kernel.columns,
+            kernel.anchors[:0],
+            Hyperplane(Basis(kernel), np.array(w)),
+            b,
+            (b, b),
+            candidate.offset,
+            unit,
+        )
+        self._source, self._candidate, self._support, self._bounded = rows, candidate, sums.support, sums.bounded
+        shares = partial(rows.each, partial(candidate.per_row, "share", unit))
+        super().__init__(predictor, replace(certificate, per_row=shares), ENGINE, tuple(trace))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solution, (self._predictor, self.certificate.stored(), self.solver, self.trace)
+
+    def _per_sample(self, name: str) -> Any:
+        return self._source.each(partial(self._candidate.per_row, name, self._predictor.penalty_weight))
+
+    def _counts(self) -> tuple[int, int, int]:
+        return self._support - self._bounded, self._bounded, self._source.count
+
+    def _support_sample(self) -> tuple[Points, Array, float]:
+        stride = 1 + self._support // exact_bound.LARGEST
+        X, beta = self._source.total(partial(_support, self._candidate), _join, HEIGHT, stride)
+        if self._predictor.b and (mass := np.abs(beta).sum()) and stride == 1:  # as the certificate balances them
+            heavy = beta * beta.sum() > 0
+            beta[heavy] *= (mass - abs(beta.sum())) / (mass + abs(beta.sum()))
+        return X, beta, 1 / stride
+
+
+def _support(candidate: Candidate, block: Block) -> tuple[Points, Array]:
+    (X, risk), alpha = candidate.read(block), candidate.per_row("alpha", 1, block)
+    return X[np.flatnonzero(alpha)], (risk.sign * alpha)[alpha != 0]
+
+
+def _join(one: tuple[Points, Array], two: tuple[Points, Array]) -> tuple[Points, Array]:
+    return stack([one[0], two[0]]), np.append(one[1], two[1])
+
+
+def solve(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: float, limits: Limits) -> Solution:
+    started, trace, best = time.perf_counter(), [], None
+    gap, last, idle = np.inf, np.inf, 0
+    with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar, suppress(np.linalg.LinAlgError):
+        for candidate, sums in newton(rows, start, intercept, limits.tol, cold):
+            certificate = judge(candidate, sums, intercept, unit, limits.tol)
+            trace.append(Step(ENGINE, time.perf_counter() - started, certificate.primal, certificate.dual))
+            bar.update(ENGINE, certificate.relative_gap)
+            if best is None or certificate.gap < best[2].gap:
+                best = candidate, sums, certificate
+            if certificate.certified:
+                return Streamed(rows, candidate, sums, certificate, unit, trace)
+            if trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
+                return Streamed(rows, candidate, sums, certificate, unit, trace)
+            value = certificate.primal + unit * (sums.smoothed_risk - sums.risk)
+            progressed = certificate.gap < gap / 2 or abs(value - last) > 1e-5 * limits.tol * value
+            gap, last, idle = best[2].gap, value, 0 if progressed else idle + 1
+            if idle > _PATIENCE:
+                break
+    assert best
+    raise not_certified(Streamed(rows, *best, unit, trace), [ENGINE])

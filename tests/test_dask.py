@@ -1,0 +1,77 @@
+"""The same networks on Dask collections, and on a cluster on the loopback interface."""
+
+import os
+import signal
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+from numpy.testing import assert_allclose, assert_array_equal
+
+import kernelopt as ko
+from kernelopt import losses, progress
+from tests.samples import classification
+
+X, y = classification(6000)
+X, y = X[np.argsort(y, kind="stable")], np.sort(y)  # so that some chunks hold one class
+CHUNKS = (1000, 0, 2500, 1, 2499)
+
+
+@pytest.fixture(scope="module")
+def client():
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50)
+    with cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.mark.parametrize("loss", [losses.Logistic(), losses.Hinge(), losses.Squared()], ids=repr)
+def test_uneven_empty_and_one_class_chunks_give_the_local_answer(loss):
+    weights = np.arange(len(y)) % 3
+    local = ko.rbf_network(X, y, centers=12, loss=loss, sample_weight=weights).solve(tol=1e-9)
+    lazy = da.from_array(X, (CHUNKS, 2))
+    solution = ko.rbf_network(lazy, da.from_array(y, 700), centers=12, loss=loss, sample_weight=weights).solve()
+    assert_array_equal(solution.points, local.points)
+    assert solution.objective == pytest.approx(local.objective, rel=1e-6)
+    for result in (scores := solution.decision_function(lazy), solution.predict(lazy), solution.alpha):
+        assert isinstance(result, da.Array)
+    assert_allclose(scores.compute(), solution.decision_function(X))
+    assert_allclose(solution.slack.compute(), local.slack, atol=2e-2)
+
+
+def test_frames_with_text_labels():
+    frame = dd.from_pandas(
+        pd.DataFrame(X, columns=list("abc")).assign(label=np.where(y > 0, "yes", "no")), npartitions=3
+    )
+    solution = ko.rbf_network(frame[list("abc")], frame["label"], centers=12).solve()
+    local = ko.rbf_network(X, y, centers=12).solve()
+    assert_allclose(solution.predict_proba(frame[list("cab")]).compute(), local.predict_proba(X), atol=1e-2)
+    assert set(solution.predict(frame[list("abc")]).compute()) == {"yes", "no"}
+
+
+def test_an_exact_model_gathers_a_small_array_and_refuses_a_large_one():
+    assert ko.svm(da.from_array(X[::20], 70), y[::20]).solve().objective == ko.svm(X[::20], y[::20]).solve().objective
+    with pytest.raises(ko.TooLarge, match="rbf_network"):
+        ko.svm(da.zeros((10**9, 5)), da.zeros(10**9))
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
+@pytest.mark.parametrize("kill", [False, True])
+def test_a_cluster_gives_the_local_answer_even_if_a_worker_dies(client, kill, monkeypatch):
+    victims = list(client.run(os.getpid).values())[:kill]
+
+    def after_a_pass(self, solver, gap):
+        while victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    local = ko.rbf_network(X, y, centers=12).solve()
+    monkeypatch.setattr(progress.Progress, "update", after_a_pass)
+    with client.as_current(), dask.config.set(scheduler=client):
+        solution = ko.rbf_network(client.persist(da.from_array(X, (CHUNKS, 3))), y, centers=12).solve()
+    assert len(solution.trace) > 1
+    assert not victims
+    assert solution.objective == pytest.approx(local.objective, rel=1e-6)
