@@ -1,6 +1,6 @@
 import argparse
 
-from . import data, machines, networks, programs, published, scale, smooth, stress
+from . import data, estimators, machines, networks, programs, published, scale, smooth, stress
 
 DEFAULT = [
     machines.svm,
@@ -14,6 +14,8 @@ DEFAULT = [
     machines.untuned,
 ]
 ON_REQUEST = [
+    estimators.classes,
+    estimators.grid,
     networks.networks,
     networks.millions,
     networks.constrained,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import inputs, kernels, losses, parallel, routing, statement
+from . import inputs, kernels, losses, parallel, statement, tuning
 from .arrays import Array, Points
 from .certificate import judge
 from .constrained import multipliers
@@ -164,7 +165,7 @@ class Model(Tabular):
     def _solve(self, solver: str | None, warm_start: Solution | None, limits: inputs.Limits) -> Solution:
         objective = self._objective
         if solver is None or solver in ENGINES:
-            return (multipliers.solve if objective.sides else routing.solve)(objective, solver, warm_start, limits)
+            return multipliers.solve(objective, solver, warm_start, limits)
         from .forms import solvers
 
         solver = solvers.installed(solver, also=ENGINES)
@@ -175,9 +176,40 @@ class Model(Tabular):
             )
         return (self.dual() if objective.penalized else self.representer()).solve(solver, limits.tol)
 
-    def _restated(self, terms: statement.Terms) -> Model:
-        """With other weights on the penalty and the loss."""
-        return Model._of(terms, replace(self._objective, **terms._asdict()))
+    def path(self, *, C: Any = None, lam: Any = None, tol: float = 1e-6) -> tuning.Path:
+        """A certified solution for each value of `C` or of `lam`, in the order given. Each starts from a neighbor."""
+        grid = tuning.Grid.of(C, lam)
+        return tuning.Path.of(self._path(grid, inputs.tolerance(tol)), grid)
+
+    def _path(self, grid: tuning.Grid, tol: float) -> Sequence[Solution]:
+        return tuning.path(self._objective, grid, tol)
+
+    def cross_validate(
+        self,
+        *,
+        C: Any = None,
+        lam: Any = None,
+        kernels: Sequence[Kernel] | None = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        groups: Any = None,
+        n_jobs: int | None = None,
+        tol: float = 1e-6,
+    ) -> tuning.CrossValidation:
+        """Score each value of `C` or `lam`, and each of `kernels` if given, on held-out rows.
+
+        cv:       a number of folds, a scikit-learn splitter, or "loo", which for ridge has a closed form
+        scoring:  a scikit-learn scorer or its name; by default accuracy, or the negated mean squared error
+        n_jobs:   gives the folds to joblib and its active backend; by default they share this process's threads
+        """
+        grid, objective = tuning.Grid.of(C, lam), self._objective
+        objectives = [objective] if kernels is None else statement.with_kernels(objective, kernels)
+        scoring = scoring or ("neg_mean_squared_error" if self.classes is None else "accuracy")
+        scores = tuning.fold_scores(objectives, grid, cv, scoring, groups, n_jobs, inputs.tolerance(tol))
+        tried, scores = tuple(one.kernel for one in objectives), scores[:, 0] if kernels is None else scores
+        return tuning.CrossValidation(
+            grid.parameter, grid.values, tried, scores, str(scoring), partial(_at, objectives, grid)
+        )
 
     def certify(self, *, alpha: Any, coef: Any = None, w: Any = None, tol: float = 1e-6) -> Solution:
         """Judge a candidate from anywhere: the multipliers `alpha` against the function given by `coef` or `w`.
@@ -215,6 +247,12 @@ class Model(Tabular):
             ("intercept", "free" if self.intercept else "none"),
             *(("subject to", one.text) for one in (sides.bounds if sides else ())),
         ]
+
+
+def _at(objectives: list[Objective], grid: tuning.Grid, kernel: int, position: int) -> Model:
+    objective, weights = objectives[kernel], objectives[kernel].data.weights
+    terms = grid.terms(position, statement.Terms.of(objective), weights.sum(), weights)
+    return Model._of(terms, statement.restated(objective, terms))
 
 
 def svm(X: Any, y: Any, **options: Any) -> Model:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import inputs, kernels, losses, memory, parallel, placement, rows, statement
+from . import inputs, kernels, losses, memory, parallel, placement, rows, statement, tuning
 from .arrays import Array, Points, frozen, is_dask
 from .errors import InputError, NotCertified, TooLarge
 from .kernels import Kernel, domains
@@ -133,8 +133,13 @@ class NetworkModel(Model):
     def _size(self) -> tuple[int, float]:
         return self._source.count, self._survey.weight
 
-    def _restated(self, terms: statement.Terms) -> Model:
-        return NetworkModel(self._source, self._survey, self._classes, terms)
+    def _path(self, grid: tuning.Grid, tol: float) -> list[Solution]:
+        found, earlier = {}, None
+        for position in grid.order:
+            terms = grid.terms(position, self._terms, self._survey.weight, self._survey.sample.weights)
+            model = NetworkModel(self._source, self._survey, self._classes, terms)
+            found[position] = earlier = model.solve(tol, warm_start=earlier, progress=False)
+        return [found[position] for position in range(len(found))]
 
     def _solve(self, solver: str | None, warm_start: Solution | None, limits: inputs.Limits) -> Solution:
         terms, count = self._terms, self._source.count

@@ -15,6 +15,7 @@ from .arrays import Array, Points, stack
 from .kernels import Kernel
 from .losses import Loss, Piecewise
 from .sides import Sides
+from .stored import Stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,7 @@ class Objective:
     assumptions: tuple[str, ...] = ()
     sides: Sides | None = None
     baseline: Array | None = None  # scores to which f is added
+    stored: Stored | None = None  # kernel values shared with other problems, for the rows that count
 
     @cached_property
     def rows(self) -> Array:
@@ -159,7 +161,13 @@ class Objective:
             return self
         points = stack([self.X, *self.sides.points]) if self.sides.points else self.X
         ones = np.ones(points.shape[0])
-        return replace(self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None)
+        return replace(self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None, stored=None)
+
+    def on_rows(self, rows: Array) -> Objective:
+        """On some of the rows that count. Side constraints must not refer to training rows."""
+        data = replace(self.data, points=self.data.points[rows], y=self.data.y[rows], weights=self.data.weights[rows])
+        stored = self.stored and self.stored.take(np.searchsorted(self.rows, rows))
+        return replace(self, data=data, stored=stored, sides=self.sides and Sides(self.sides.bounds, len(rows)))
 
     def coefficients(self, alpha: Array, gamma: Array) -> Array:
         """Those on the expanded rows that the multipliers imply."""

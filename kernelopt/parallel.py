@@ -9,7 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+_local = threading.local()
 
 
 class _Process:
@@ -82,13 +83,26 @@ def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: boo
         finally:
             queue.clear()
 
-    if len(queue) < 2 or not threaded:
+    def share(abandoned: threading.Event) -> None:
+        _local.abandoned = abandoned
+        try:
+            drain()
+        finally:
+            _local.abandoned = None
+
+    if (flag := getattr(_local, "abandoned", None)) and flag.is_set():
+        raise CancelledError  # a helper in a long task stops once its caller has been interrupted
+    if len(queue) < 2 or not threaded or flag:  # an enclosing run already keeps the threads busy
         drain()
         return results
     with numerics() as threads:
-        helpers = [_process(os.getpid()).pool.submit(drain) for _ in range(min(threads, len(queue)) - 1)]
-        drain()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        abandoned = threading.Event()
+        helpers = [_process(os.getpid()).pool.submit(share, abandoned) for _ in range(min(threads, len(queue)) - 1)]
+        try:
+            share(abandoned)
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        finally:
+            abandoned.set()
     return results

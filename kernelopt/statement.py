@@ -14,6 +14,7 @@ from .arrays import Array, Points, frozen, is_dask
 from .constraints import Constraint, Context
 from .errors import InputError, TooLarge
 from .kernels import Kernel, domains
+from .kernels.centers import Centers
 from .kernels.validity import require_valid
 from .losses import Loss, Piecewise
 from .objective import Objective, TrainingSet
@@ -32,6 +33,10 @@ class Terms(NamedTuple):
     loss_weight: float
     averaged: bool
     intercept: bool
+
+    @staticmethod
+    def of(objective: Objective) -> Terms:
+        return Terms(*(getattr(objective, name) for name in Terms._fields))
 
     def objective(self, data: TrainingSet, assumptions: tuple[str, ...]) -> Objective:
         return Objective(data, **self._asdict(), assumptions=assumptions)
@@ -99,10 +104,20 @@ def resolve(data: TrainingSet, terms: Terms) -> tuple[Terms, Objective]:
         return terms, terms.objective(data, require_valid(terms.kernel, points))
 
 
+def restated(objective: Objective, terms: Terms) -> Objective:
+    """With other weights on the penalty and the loss."""
+    _require_penalty(bool(terms.penalty_weight) or not objective.sides)
+    return replace(objective, **terms._asdict())
+
+
+def _require_penalty(holds: bool) -> None:
+    if not holds:
+        raise InputError("Side constraints need a penalty. Give lam > 0, however small, or a finite C.")
+
+
 def constrained(objective: Objective, constraints: Sequence[Constraint]) -> Objective:
     data, kernel = objective.data, objective.kernel
-    if not objective.penalized:
-        raise InputError("Side constraints need a penalty. Give lam > 0, however small, or a finite C.")
+    _require_penalty(objective.penalized)
 
     def read(Z: Any) -> Points:
         if kernel.domain is domains.Domain.PRECOMPUTED:
@@ -120,3 +135,15 @@ def constrained(objective: Objective, constraints: Sequence[Constraint]) -> Obje
             require_valid(kernel, objective.expanded.X)
         existence.refuse_conflicting_sides(objective)
     return objective
+
+
+def with_kernels(objective: Objective, kernels: Sequence[Kernel]) -> list[Objective]:
+    inputs.instance("kernels", kernels or None, Sequence, "[ko.kernels.Gaussian(sigma=s) for s in (0.5, 1, 2)]")
+    if isinstance(objective.kernel, Centers):
+        raise InputError("An RBF network's centers belong to its kernel. State a network for each kernel instead.")
+    found = []
+    for kernel in kernels:
+        require_parts(kernel, objective.loss, True)
+        data = replace(objective.data, points=domains.read(kernel.domain, "X", objective.data.points))
+        found.append(replace(resolve(data, Terms.of(objective)._replace(kernel=kernel))[1], sides=objective.sides))
+    return found

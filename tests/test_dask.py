@@ -75,3 +75,11 @@ def test_a_cluster_gives_the_local_answer_even_if_a_worker_dies(client, kill, mo
     assert len(solution.trace) > 1
     assert not victims
     assert solution.objective == pytest.approx(local.objective, rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
+def test_a_grid_runs_on_the_cluster_through_joblib(client):
+    model = ko.svm(X[::20], y[::20])
+    with client.as_current(), parallel_config("dask", client=client):
+        remote = model.cross_validate(C=[0.1, 1, 10], n_jobs=-1)
+    assert_array_equal(remote.scores, model.cross_validate(C=[0.1, 1, 10]).scores)

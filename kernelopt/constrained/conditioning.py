@@ -87,7 +87,9 @@ class Conditioned:
             )
         data = TrainingSet(points, None, outer.data.y[outer.rows], outer.data.classes, outer.data.weights[outer.rows])
         intercept = outer.intercept and not self.length
-        self.objective = replace(outer, data=data, kernel=kernel, intercept=intercept, sides=None, baseline=baseline)
+        self.objective = replace(
+            outer, data=data, kernel=kernel, intercept=intercept, sides=None, stored=None, baseline=baseline
+        )
 
     def _shrunk(self, rows: Array) -> Array:
         """Times the square root of I − ΨᵀL⁻ᵀL⁻¹Ψ."""

@@ -37,7 +37,9 @@ class _Point(NamedTuple):
         return _Point(*(own + length * (theirs - own) for own, theirs in zip(self, other, strict=True)))
 
 
-def solve(objective: Objective, engine: str | None, warm_start: Solution | None, limits: Limits) -> Solution:
+def solve(objective: Objective, engine: str | None, warm_start: Solution | Array | None, limits: Limits) -> Fitted:
+    if not objective.sides:
+        return routing.solve(objective, engine, warm_start, limits)
     trace: list[Step] = []
     started, best = time.perf_counter(), None
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
@@ -48,7 +50,7 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | None,
         floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
         softness = floor + 1e-2 * np.abs((sides.A @ side.G).diagonal()) * ~sides.equal * (np.sum(~sides.equal) > 2)
         gamma, point = np.zeros(len(floor)), None
-        alpha = None if warm_start is None else routing.multipliers(objective, warm_start)
+        alpha = routing.multipliers(objective, warm_start) if isinstance(warm_start, Solution) else warm_start
         if isinstance(warm_start, Fitted) and warm_start._objective is objective:
             gamma = warm_start._answer.gamma
             softness = warm_start._resume if warm_start._resume is not None else floor

@@ -15,6 +15,7 @@ from ..kernels import Kernel, domains
 from ..kernels.centers import Centers
 from ..notation import Tabular
 from ..predictor import Predictor
+from ..storage.codec import user_code
 from .exact_bound import ExactBound
 
 
@@ -191,7 +192,14 @@ class Solution(Tabular):
         storage.write(path, {"solutions": [self._record()]})
 
     def _record(self) -> dict[str, Any]:
-        return {"predictor": self._predictor, "certificate": self.certificate.stored(), "solver": self.solver}
+        """With user code in the kernel it has a probe, by which loading tells whether it was given the same."""
+        predictor, probe = self._predictor, None
+        if any(True for _ in user_code(predictor.kernel)) and (points := self._some_points()) is not None:
+            probe = points, predictor.function(points)
+        return {"predictor": predictor, "certificate": self.certificate, "solver": self.solver, "probe": probe}
+
+    def _some_points(self) -> Points:
+        return terms[0][:2] if (terms := self._predictor.function.terms()) else None
 
     def _counts(self) -> tuple[int, int, int] | None:
         """Of free support vectors, bounded ones and rows."""

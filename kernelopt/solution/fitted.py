@@ -1,5 +1,6 @@
 """A solution that holds its training rows."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -36,7 +37,8 @@ class Fitted(Solution):
             objective.penalty_weight,
         )
         super().__init__(predictor, answer.certificate, solver, trace)
-        self._objective, self._answer, self._resume = objective, answer, resume
+        self._objective = replace(objective, stored=None) if objective.stored else objective
+        self._answer, self._resume = answer, resume
 
     def _terms(self) -> tuple[Points, Array]:
         return super()._terms() if isinstance(self._objective.kernel, Centers) else self._expansion
@@ -90,6 +92,9 @@ class Fitted(Solution):
         support = np.flatnonzero(self._answer.alpha)
         stride = 1 + len(support) // exact_bound.LARGEST
         return objective.X[support[::stride]], (objective.risk.sign * self._answer.alpha)[support[::stride]], 1 / stride
+
+    def _some_points(self) -> Points:
+        return super()._some_points() if self._answer.function.terms() else self._objective.X[:2]
 
     def _counts(self) -> tuple[int, int, int]:
         return len(self.free), len(self.bounded), len(self.alpha)

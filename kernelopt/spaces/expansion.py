@@ -30,8 +30,11 @@ class KernelSpace(Space):
     def __init__(self, objective: Objective, precision: Precision) -> None:
         super().__init__(objective)
         self.precision = precision
-        evaluator, self._anchored = working_evaluator(objective, precision)
-        self._gram = Gram(evaluator, objective.X)
+        if objective.stored and precision == "fast":
+            self._gram, self._anchored = Gram(objective.stored.evaluator, objective.stored.index), False
+        else:
+            evaluator, self._anchored = working_evaluator(objective, precision)
+            self._gram = Gram(evaluator, objective.X)
         finite(self._gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
         self.eps = self._gram.eps
         self._scorer = Scorer(self._gram)

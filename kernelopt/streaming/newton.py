@@ -26,13 +26,13 @@ def newton(
     for stride in strides:
         search = _Search(rows, replace(candidate, cost=cost * stride), intercept, stride)
         for _ in range(12):
-            if search.step(rounding=False) < 0.3 * len(candidate.theta) * stride / rows.count * search.value:
+            if search.step(np.inf) < 0.3 * len(candidate.theta) * stride / rows.count * search.value:
                 break
         candidate = search.candidate
     search = _Search(rows, replace(candidate, cost=cost), intercept, 1)
     for _ in range(_MOST_ITERATIONS):
         yield search.candidate, search.sums
-        search.step(rounding=search.sums.shares > tol / 4 * search.value)
+        search.step(0.6 * tol * search.value)
 
 
 class _Search:
@@ -70,13 +70,13 @@ class _Search:
         M.flat[:: len(M) + 1] *= 1 + 1e-13
         return -linalg.cho_solve(linalg.cho_factor(M, check_finite=False), gradient, check_finite=False)
 
-    def step(self, rounding: bool) -> float:
-        """Take a step, or narrow the `rounding` of a kink if that holds the gap up. Returns the gain hoped for."""
+    def step(self, allowed: float) -> float:
+        """Take a step, or narrow a kink's rounding if it costs more than is `allowed`. Returns the gain hoped for."""
         start, value, gradient = self.candidate, self.value, self.gradient
         direction = self._direction(self.hessian, gradient)
         decrement = float(-gradient @ direction)
-        if start.width and rounding and decrement < self.sums.shares / 10:
-            self._narrow()
+        if start.width and max(10 * decrement, allowed) < self.sums.shares:
+            self._narrow(min(_NARROWING, 1.3 * self.sums.shares / allowed))
             return decrement
         near, slow = decrement < 3e-3 * value and not self.cautious, decrement > self.decrement / 5
         self.sample *= 2 if near and slow else 1  # this near, only the sample's error slows Newton down
@@ -102,11 +102,11 @@ class _Search:
                 expected, expected / (expected @ step)
             )
 
-    def _narrow(self) -> None:
+    def _narrow(self, factor: float) -> None:
         """Go to where the optimum would be if the same rows stayed on the narrower parabola."""
         start, pull = self.candidate, self._on_theta(self.sums.pulls[2])
-        direction = self._direction(_NARROWING * self.hessian, self.gradient - (_NARROWING - 1) * pull)
-        self._move(replace(start, theta=start.theta + direction, width=start.width / _NARROWING))
+        direction = self._direction(factor * self.hessian, self.gradient - (factor - 1) * pull)
+        self._move(replace(start, theta=start.theta + direction, width=start.width / factor))
         self.decrement, self.cautious = np.inf, False
 
     def _length(self, start: Candidate, direction: Array, initial: float) -> float:

@@ -1,0 +1,246 @@
+"""What the estimators share: checking input, stating one `Model` per subproblem, solving, scoring and saving."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from os import PathLike
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy.special import log_expit, log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import inputs, kernels, parallel, statement, storage
+from ..arrays import Array, Points, spans
+from ..errors import InputError, NotCertified
+from ..kernels import Kernel, domains
+from ..losses import Loss
+from ..model import Model
+from ..objective import TrainingSet
+from ..solution import Solution
+from ..stored import Stored
+from . import joint, settings
+
+_TINY = 100  # rows, up to which solving to rounding costs next to nothing more
+
+
+class Subproblem(NamedTuple):
+    """Some of the training rows, with their targets or ±1. `classes` are the labels of −1 and +1."""
+
+    rows: Array
+    y: Array
+    classes: Array | None
+    C: float
+
+
+class Estimator(BaseEstimator):
+    kernel: Any
+    tol: float
+    solutions_: list[Solution]
+    _several_targets: ClassVar[bool] = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._checked(X, y, sample_weight)
+        problems, models = self._state(X, y, weights)
+        small = len(models) > 1 and X.shape[0] < 30_000 and not callable(self.kernel)
+        self._adopt(parallel.run(self._solve, models, threaded=small), problems, X, y)
+        return self
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
+        options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
+        X, y = validate_data(self, X, y, **self._input_options(), **options)
+        return X, y, inputs.weights(sample_weight, len(y))
+
+    def _input_options(self) -> dict[str, Any]:
+        """`Model` copies X and checks it for NaN."""
+        takes_objects = isinstance(self.kernel, Kernel) and self.kernel.domain <= domains.Domain.OBJECTS
+        objects = {"dtype": None, "ensure_2d": False} if takes_objects else {}
+        return {"accept_sparse": "csr", "ensure_all_finite": False} | objects
+
+    def _loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _subproblems(self, y: Array, weights: Array) -> tuple[list[Subproblem], Array]:
+        """Also the weights of the rows' losses."""
+        raise NotImplementedError
+
+    def _state(self, X: Points, y: Array, weights: Array) -> tuple[list[Subproblem], list[Model]]:
+        problems, costs = self._subproblems(y, weights)
+        kernel, loss = settings.make_kernel(vars(self), X, weights), self._loss()
+        intercept, columns = getattr(self, "fit_intercept", True), getattr(self, "feature_names_in_", None)
+        statement.require_parts(kernel, loss, intercept)
+        data = TrainingSet(
+            domains.read(kernel.domain, "X", X), None if columns is None else tuple(columns), costs, None, weights
+        )
+        terms, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)))
+        stored = Stored.of(terms.kernel, data.points) if len(problems) > 2 else None
+        models = []
+        for rows, targets, classes, C in problems:
+            own = replace(
+                data,
+                points=data.points if len(rows) == len(y) else data.points[rows],
+                y=targets,
+                classes=classes,
+                weights=costs[rows],
+            )
+            stated = statement.Terms(
+                terms.kernel,
+                loss,
+                *statement.weights_of_terms(C, None, loss, own.weights.sum(), own.weights),
+                terms.intercept,
+            )
+            objective = stated.objective(own, whole.assumptions)
+            models.append(
+                Model._of(stated, replace(objective, stored=stored.take(rows[objective.rows])) if stored else objective)
+            )
+        return problems, models
+
+    def _solve(self, model: Model) -> Solution:
+        most = getattr(self, "max_iter", -1)
+        start, options = None, {"max_iter": None if most == -1 else most, "progress": bool(getattr(self, "verbose", 0))}
+        if model._size[0] <= _TINY and most == -1:  # so that weights and repeated rows agree to the last digits
+            try:
+                start = model.solve(min(1e-13, inputs.tolerance(self.tol)), max_iter=60)
+            except NotCertified as error:
+                start = error.solution
+        solution = model.solve(self.tol, warm_start=start, **options)
+        if not solution.certificate.certified:
+            warnings.warn(
+                f"max_iter={most} ran out at a gap of {solution.certificate.shortfall:.1e}.", ConvergenceWarning, 2
+            )
+        return solution
+
+    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
+        self.solutions_, self.n_iter_ = solutions, np.array([max(1, len(one.trace)) for one in solutions])
+        self.intercept_ = np.array([solution.intercept for solution in solutions])
+        self._layers = joint.layers(solutions, [problem.rows for problem in problems], self._groups(y))
+
+    def _groups(self, y: Array) -> Array:
+        """A number for each row, shared by the rows that take part in the same subproblems."""
+        return np.zeros(len(y), int)
+
+    def _scores(self, X: Any, then: Any = lambda scores: scores) -> Array:
+        """`then` of the solutions' scores, a block of rows at a time."""
+        check_is_fitted(self, "solutions_")
+        X = validate_data(self, X, reset=False, **self._input_options())
+        blocks = spans(X.shape[0], max(2048, 2**21 // len(self.solutions_)))
+        return np.concatenate([then(joint.scores(self.solutions_, self._layers, X[rows])) for rows in blocks])
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep) | (settings.parameters(self.kernel, "kernel") if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        """A name such as kernel__sigma replaces the kernel by a changed copy."""
+        nested = {name: params.pop(name) for name in [*params] if name.startswith("kernel__")}
+        super().set_params(**params)
+        for name, value in nested.items():
+            self.kernel = settings.changed(self.kernel, name.removeprefix("kernel__"), value)
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the parameters, the fitted attributes and the solutions to one file that `ko.load` reads."""
+        check_is_fitted(self, "solutions_")
+        parameters = self.get_params(deep=False)
+        for name in {"cv", "scoring"} & parameters.keys():  # a splitter or scorer is code, and only fitting needs it
+            parameters[name] = (
+                parameters[name] if isinstance(parameters[name], int | str | None) else repr(parameters[name])
+            )
+        fitted = {name: value for name, value in vars(self).items() if name.endswith("_") and name != "solutions_"}
+        content = {
+            "solutions": [solution._record() for solution in self.solutions_],
+            "estimator": type(self).__name__,
+            "parameters": parameters,
+            "attributes": fitted | {"_layers": self._layers},
+        }
+        storage.write(path, content)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "solutions_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        precomputed = isinstance(self.kernel, kernels.Precomputed) or (
+            isinstance(self.kernel, str) and self.kernel == "precomputed"
+        )
+        tags.input_tags.pairwise, tags.input_tags.sparse = precomputed, True
+        tags.target_tags.multi_output = self._several_targets
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """One class against the rest."""
+
+    C: float
+    class_weight: Any
+
+    def _subproblems(self, y: Array, weights: Array) -> tuple[list[Subproblem], Array]:
+        check_classification_targets(y)
+        counted = weights > 0
+        self.classes_ = inputs.distinct_labels(y, counted)
+        inputs.two_classes(self.classes_[:2])
+        self.class_weight_ = np.ones(len(self.classes_))
+        if self.class_weight is not None:
+            options = {"classes": self.classes_, "y": y[counted], "sample_weight": weights[counted]}
+            self.class_weight_ = inputs.nonnegative(
+                "class_weight", compute_class_weight(self.class_weight, **options), len(self.classes_)
+            )
+            if not self.class_weight_.all():
+                raise InputError("A class_weight is 0, which leaves that class no examples. Drop its rows instead.")
+        numbers = self._numbers(y)
+        return self._splits(np.where(counted, numbers, -1)), weights * self.class_weight_[numbers]
+
+    def _numbers(self, y: Array) -> Array:
+        return np.minimum(np.searchsorted(self.classes_, y), len(self.classes_) - 1)
+
+    def _splits(self, numbers: Array) -> list[Subproblem]:
+        rows, count = np.arange(len(numbers)), len(self.classes_)
+        labels = self.classes_ if count == 2 else np.array([False, True])
+        return [Subproblem(rows, np.where(numbers == k, 1.0, -1.0), labels, self.C) for k in range(count == 2, count)]
+
+    def decision_function(self, X: Any) -> Array:
+        scores = self._scores(X)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        numbers = self._scores(
+            X, lambda scores: scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * 1
+        )
+        return self.classes_[numbers]
+
+
+class LogisticClassifier(Classifier):
+    def _log_odds_to_logs(self, scores: Array) -> Array:
+        return log_expit(np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability against the rest, scaled so that they sum to one."""
+        return softmax(self._scores(X, self._log_odds_to_logs), axis=1)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return log_softmax(self._scores(X, self._log_odds_to_logs), axis=1)
+
+    def predict(self, X: Any) -> Array:
+        """The class of the highest probability, also where rounding makes two of them equal."""
+        numbers = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[numbers]
+
+
+class Regressor(RegressorMixin, Estimator):
+    def _costs(self, count: int) -> Array:
+        """C for each target."""
+        return np.full(count, vars(self)["C"])
+
+    def _subproblems(self, y: Array, weights: Array) -> tuple[list[Subproblem], Array]:
+        targets, self.target_shape_ = inputs.floats("y", y).reshape(len(y), -1).T, y.shape[1:]
+        costs = self._costs(len(targets)).tolist()
+        return [
+            Subproblem(np.arange(len(y)), *parts) for parts in zip(targets, [None] * len(costs), costs, strict=True)
+        ], weights
+
+    def predict(self, X: Any) -> Array:
+        return self._scores(X).reshape(-1, *self.target_shape_)

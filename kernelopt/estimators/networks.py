@@ -1,0 +1,100 @@
+"""RBF networks. All the subproblems share one hidden layer."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .. import losses
+from ..arrays import Array, Points
+from ..model import Model
+from ..network import rbf_network
+from ..solution import Solution
+from . import settings
+from .base import Estimator, LogisticClassifier, Regressor, Subproblem
+
+
+class _Network(Estimator):
+    def _state(self, X: Points, y: Array, weights: Array) -> tuple[list[Subproblem], list[Model]]:
+        (problems, costs), own = self._subproblems(y, weights), vars(self)
+        seed = own["random_state"]
+        seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
+        common = {"loss": self._loss(), "penalty": own["penalty"], "intercept": own["fit_intercept"], "C": own["C"]}
+        # The hidden layer depends on the rows and their weights, not on the class weights.
+        kernel = settings.make_kernel(own, X, weights)
+        first = rbf_network(
+            X,
+            problems[0].y,
+            kernel=kernel,
+            centers=own["centers"],
+            placement=own["placement"],
+            random_state=seed,
+            sample_weight=weights,
+            **common,
+        )
+        layer = vars(first.kernel)
+        if len(problems) == 1 and np.array_equal(costs, weights) and problems[0].classes is None:
+            return problems, [first]
+        labels = [one.y if one.classes is None else one.classes[(one.y > 0).astype(int)] for one in problems]
+        common |= {"kernel": layer["kernel"], "centers": layer["anchors"], "sample_weight": costs}
+        return problems, [rbf_network(X, targets, **common) for targets in labels]
+
+    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
+        super()._adopt(solutions, problems, X, y)
+        self.centers_, self.coef_ = solutions[0].points, np.array([solution.coef for solution in solutions])
+
+
+class RBFNetworkClassifier(LogisticClassifier, _Network):
+    """`ko.rbf_network` with the logistic loss, one class against the rest."""
+
+    def __init__(
+        self,
+        centers: Any = 100,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        penalty: str = "kernel",
+        placement: str = "kmeans",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-6,
+        random_state: Any = 0,
+    ) -> None:
+        self.C, self.kernel, self.degree, self.gamma, self.coef0, self.tol = C, kernel, degree, gamma, coef0, tol
+        self.centers, self.penalty, self.placement, self.random_state = centers, penalty, placement, random_state
+        self.fit_intercept, self.class_weight = fit_intercept, class_weight
+
+    def _loss(self) -> losses.Loss:
+        return losses.Logistic()
+
+
+class RBFNetworkRegressor(Regressor, _Network):
+    """`ko.rbf_network` for one or several targets. `loss` is any regression loss, by default the squared one."""
+
+    _several_targets = True
+
+    def __init__(
+        self,
+        centers: Any = 100,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        loss: losses.Loss | None = None,
+        penalty: str = "kernel",
+        placement: str = "kmeans",
+        fit_intercept: bool = True,
+        tol: float = 1e-6,
+        random_state: Any = 0,
+    ) -> None:
+        self.C, self.kernel, self.degree, self.gamma, self.coef0, self.tol = C, kernel, degree, gamma, coef0, tol
+        self.centers, self.penalty, self.placement, self.random_state = centers, penalty, placement, random_state
+        self.fit_intercept, self.loss = fit_intercept, loss
+
+    def _loss(self) -> losses.Loss:
+        return losses.Squared() if self.loss is None else self.loss

@@ -1,0 +1,53 @@
+"""scikit-learn's way of naming a kernel and of tuning its parameters."""
+
+from dataclasses import fields, is_dataclass, replace
+from functools import partial
+from typing import Any
+
+from .. import inputs, kernels
+from ..arrays import Array, Points
+from ..errors import InputError
+from ..kernels import Kernel
+
+_NAMES = ("rbf", "linear", "poly", "polynomial", "laplacian", "sigmoid", "cosine", "precomputed")
+
+
+def make_kernel(settings: dict[str, Any], X: Points, weights: Array) -> Kernel:
+    kernel, gamma = settings["kernel"], settings["gamma"]
+    if isinstance(kernel, Kernel):
+        return kernel
+    if callable(kernel):  # KernelRidge calls it on each pair of rows, the others on two blocks
+        extra = settings.get("kernel_params")
+        return kernels.Custom(partial(kernel, **extra) if extra else kernel, vectorized="kernel_params" not in settings)
+    name = inputs.choice("kernel", kernel, _NAMES)
+    if name in ("linear", "cosine", "precomputed"):
+        return {"linear": kernels.Linear(), "cosine": kernels.Linear().normalized()}.get(name, kernels.Precomputed())
+    if gamma is None or (isinstance(gamma, str) and inputs.choice("gamma", gamma, ("scale", "auto")) == "auto"):
+        gamma = 1 / X.shape[1]
+    elif isinstance(gamma, str) and name != "rbf":
+        gamma = vars(kernels.Gaussian().resolved(inputs.matrix("X", X), weights, None))["gamma"]
+    if name in ("rbf", "laplacian"):
+        return (kernels.Gaussian if name == "rbf" else kernels.Laplacian)(gamma=gamma)
+    if name == "sigmoid":
+        return kernels.Sigmoid(gamma, settings["coef0"])
+    return kernels.Polynomial(settings["degree"], gamma, settings["coef0"])
+
+
+def parameters(kernel: Any, prefix: str) -> dict[str, Any]:
+    """A kernel's parameters, and those of its parts, under scikit-learn's nested names."""
+    found = {}
+    for field in fields(kernel) if is_dataclass(kernel) and isinstance(kernel, Kernel) else ():
+        name, value = f"{prefix}__{field.name}", getattr(kernel, field.name)
+        found |= {name: value} | parameters(value, name)
+    return found
+
+
+def changed(kernel: Any, name: str, value: Any) -> Any:
+    """A copy of the kernel with one such parameter replaced."""
+    if f"__{name}" not in parameters(kernel, ""):
+        raise InputError(
+            f"The kernel {kernel!r} has no parameter {name!r}. Use one of {[*parameters(kernel, 'kernel')]}."
+        )
+    first, _, rest = name.partition("__")
+    synonyms = {"sigma": None, "gamma": None} if isinstance(kernel, kernels.Gaussian) else {}
+    return replace(kernel, **synonyms | {first: changed(getattr(kernel, first), rest, value) if rest else value})

@@ -1,0 +1,103 @@
+"""Classifiers that choose their own C, in the style of scikit-learn's LogisticRegressionCV."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+from sklearn.utils.parallel import Parallel, delayed
+
+from .. import inputs, tuning
+from ..arrays import Array, Points
+from .base import Classifier
+from .smooth import KernelLogisticRegression
+from .svm import SVC
+
+
+class _Tuned(Classifier):
+    """After fitting, `scores_` is fold × `Cs_`, and the estimator is refitted on all the rows at the best, `C_`."""
+
+    Cs: Any
+    cv: Any
+    scoring: Any
+    n_jobs: int | None
+
+    @property
+    def C(self) -> float:  # type: ignore[override]
+        return vars(self).get("C_", 1.0)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        points, labels, weights = self._checked(X, y, sample_weight)
+        self._subproblems(labels, weights)
+        grid = tuning.Grid.of(
+            np.logspace(-4, 4, inputs.whole("Cs", self.Cs)) if np.isscalar(self.Cs) else self.Cs, None
+        )
+        folds = check_cv(self.cv, labels, classifier=True).split(points, labels, groups)
+        scores = Parallel(self.n_jobs)(delayed(self._fold)(points, labels, weights, grid, *fold) for fold in folds)
+        self.Cs_, self.scores_ = grid.values, np.array(scores)
+        # Rounding must not decide a tie, which goes to the strongest penalty.
+        self.C_ = float(grid.values[grid.order[np.nanargmax(self.scores_.mean(axis=0)[grid.order].round(12))]])
+        return super().fit(X, y, sample_weight)
+
+    def _fold(self, X: Points, y: Array, weights: Array, grid: tuning.Grid, train: Array, test: Array) -> list[float]:
+        own, scorer, scores = copy.copy(self), get_scorer(self.scoring or "accuracy"), []
+        X_train, X_test = (
+            X[rows][:, train] if self.__sklearn_tags__().input_tags.pairwise else X[rows] for rows in (train, test)
+        )
+        problems, models = own._state(X_train, y[train], weights[train])
+        vars(own).pop("feature_names_in_", None)
+        vars(own).pop("n_features_in_", None)
+        for solutions in zip(
+            *(tuning.path(model._objective, grid, inputs.tolerance(self.tol)) for model in models), strict=True
+        ):
+            own._adopt([*solutions], problems, X_train, y[train])
+            scores.append(scorer(own, X_test, y[test], **{"sample_weight": weights[test]} if np.ptp(weights) else {}))
+        return scores
+
+
+class SVCCV(_Tuned, SVC):
+    """SVC with C chosen along a warm-started path. `Cs` is the values, or how many to take from 1e-4 to 1e4."""
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        tol: float = 1e-6,
+    ) -> None:
+        self.Cs, self.cv, self.scoring, self.n_jobs, self.class_weight = Cs, cv, scoring, n_jobs, class_weight
+        self.kernel, self.degree, self.gamma, self.coef0, self.tol = kernel, degree, gamma, coef0, tol
+        self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
+
+
+class KernelLogisticRegressionCV(_Tuned, KernelLogisticRegression):
+    """KernelLogisticRegression with C chosen as in SVCCV."""
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-6,
+    ) -> None:
+        self.Cs, self.cv, self.scoring, self.n_jobs, self.class_weight = Cs, cv, scoring, n_jobs, class_weight
+        self.kernel, self.degree, self.gamma, self.coef0, self.tol = kernel, degree, gamma, coef0, tol
+        self.fit_intercept = fit_intercept

@@ -1,0 +1,179 @@
+"""Objects as JSON. Only the classes listed here can be written or built.
+
+A tag and its fields are part of the format: renaming either needs a new version and a migration.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import kernels, losses
+from ..arrays import Array, dense
+from ..certificate import Certificate
+from ..errors import InputError
+from ..kernels import algebra, approximations, maps
+from ..kernels.centers import Centers
+from ..kernels.domains import PrecomputedRows
+from ..predictor import Predictor
+from ..spaces import ShiftedBasis
+from ..spaces.bases import Basis
+from ..spaces.functions import Expansion, Hyperplane
+
+_EMPIRICAL = "base kernel anchors columns projection label"
+_CLASSES: dict[str, tuple[type, str]] = {
+    "Predictor": (Predictor, "kernel loss classes columns template function b b_interval offset penalty_weight"),
+    "Certificate": (
+        Certificate,
+        "primal dual gap relative_gap tol rounding stationarity complementarity primal_infeasibility "
+        "dual_infeasibility assumptions",
+    ),
+    "Expansion": (Expansion, "kernel points v rows precision anchored"),
+    "Hyperplane": (Hyperplane, "basis v"),
+    "Basis": (Basis, "kernel origin"),
+    "ShiftedBasis": (ShiftedBasis, "kernel degree center spread Q R constant"),
+    "Linear": (kernels.Linear, ""),
+    "Polynomial": (kernels.Polynomial, "degree gamma coef0"),
+    "Sigmoid": (kernels.Sigmoid, "gamma coef0"),
+    "Constant": (kernels.Constant, "value"),
+    "Gaussian": (kernels.Gaussian, "sigma gamma"),
+    "Laplacian": (kernels.Laplacian, "gamma"),
+    "Matern": (kernels.Matern, "nu length_scale"),
+    "Bilinear": (kernels.Bilinear, "base root"),
+    "Explicit": (kernels.Explicit, "base transform"),
+    "Custom": (kernels.Custom, "fn vectorized"),
+    "Precomputed": (kernels.Precomputed, ""),
+    "Taylor": (kernels.Taylor, "gaussian degree"),
+    "Fourier": (kernels.Fourier, "gaussian size random_state"),
+    "Empirical": (approximations.Empirical, _EMPIRICAL),
+    "Centers": (Centers, _EMPIRICAL),
+    "Declared": (algebra.Declared, "base"),
+    "PolynomialOf": (algebra.PolynomialOf, "base coefficients"),
+    "Exp": (algebra.Exp, "base"),
+    "Sum": (algebra.Sum, "first second"),
+    "Product": (algebra.Product, "first second"),
+    "Weighted": (maps.Weighted, "base f"),
+    "Normalized": (maps.Normalized, "base"),
+    "After": (maps.After, "base transform"),
+    "On": (maps.On, "base columns positions"),
+    "Hinge": (losses.Hinge, ""),
+    "SquaredHinge": (losses.SquaredHinge, ""),
+    "Logistic": (losses.Logistic, ""),
+    "Squared": (losses.Squared, ""),
+    "Huber": (losses.Huber, "delta lower upper"),
+    "EpsilonInsensitive": (losses.EpsilonInsensitive, "epsilon"),
+    "Pinball": (losses.Pinball, "tau lower upper"),
+}
+_TAGS = {kind: tag for tag, (kind, _) in _CLASSES.items()}
+_COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+
+
+def user_code(kernel: Any) -> Iterator[Any]:
+    """The user's own functions and kernel classes in a kernel, from left to right."""
+    if tag := _TAGS.get(type(kernel)):
+        for name in _CLASSES[tag][1].split():
+            yield from user_code(getattr(kernel, name))
+    elif callable(kernel):
+        yield kernel
+
+
+def _name(code: Any) -> str:
+    return getattr(code, "__name__", type(code).__name__)
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self._keys: dict[int, str] = {}
+        self._code: list[Any] = []  # of the first kernel met, which holds all of it
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if tag := _TAGS.get(type(value)):
+            if isinstance(value, kernels.Kernel):
+                self._code = self._code or [*user_code(value)]
+            return {tag: {name: self.encode(getattr(value, name)) for name in _CLASSES[tag][1].split()}}
+        if type(value) in _COLLECTIONS.values():
+            return {type(value).__name__: [self.encode(item) for item in value]}
+        if isinstance(value, dict):
+            return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+        if isinstance(value, slice):
+            return {"slice": [self.encode(end) for end in (value.start, value.stop, value.step)]}
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        if sparse.issparse(value):
+            rows = sparse.csr_array(value)
+            return {"csr": self.encode((rows.data, rows.indices, rows.indptr, rows.shape))}
+        if isinstance(value, PrecomputedRows):  # of the matrix, prediction reads at most the first point's column
+            column = dense(value.values[np.ix_(value.index, value.index[:1])]).ravel()
+            return {"precomputed": self.encode((value.index, column, value.shape[1]))}
+        if isinstance(value, losses.Loss):
+            return {"user_loss": _name(value)}
+        if callable(value):
+            self._code = self._code or [value]
+            for position, code in enumerate(self._code):
+                if code is value:
+                    return {"user_code": [position, [_name(code) for code in self._code]]}
+        raise InputError(
+            f"A {type(value).__name__} cannot be saved without pickle. Use numbers, text, arrays, lists, tuples, sets "
+            "and dicts for samples and settings, or pickle the model."
+        )
+
+    def _array(self, array: Array) -> Any:
+        if array.dtype == object or array.dtype.kind == "T":
+            return {"objects": [list(array.shape), [self.encode(item) for item in array.flat]]}
+        key = self._keys.setdefault(id(array), f"array{len(self._keys)}")
+        self.arrays[key] = array
+        return {"array": key}
+
+
+class _LossLeftOut(losses.Piecewise):
+    def probability(self, scores: Array) -> Array:
+        raise InputError("This model has a loss of your own, which a file cannot hold. Use ko.load(path, loss=...).")
+
+
+class Decoder:
+    def __init__(self, arrays: Any, kernel: Any, loss: Any) -> None:
+        self.arrays, self.code, self.loss = dict(arrays), [*user_code(kernel)], loss
+
+    def decode(self, node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        ((tag, body),) = node.items()
+        if tag in _COLLECTIONS:
+            return _COLLECTIONS[tag](map(self.decode, body))
+        match tag:
+            case "dict":
+                return {self.decode(key): self.decode(item) for key, item in body}
+            case "slice":
+                return slice(*body)
+            case "array":
+                return self.arrays[body]
+            case "objects":
+                return np.fromiter(map(self.decode, body[1]), object).reshape(body[0])
+            case "csr":
+                *parts, shape = self.decode(body)
+                (rows := sparse.csr_array(tuple(parts), shape)).check_format(full_check=True)
+                return rows
+            case "precomputed":
+                index, column, size = self.decode(body)
+                return PrecomputedRows(
+                    sparse.csr_array((column, (index, index[:1].repeat(len(index)))), (size, size)), index
+                )
+            case "user_loss":
+                return self.loss or _LossLeftOut()
+            case "user_code":
+                if (given := [*map(_name, self.code)]) != body[1]:
+                    raise InputError(
+                        f"This model's kernel uses your own {body[1]}, which a file cannot hold, and kernel= has "
+                        f"{given}. Pass the same kernel again: ko.load(path, kernel=...)."
+                    )
+                return self.code[body[0]]
+        kind, fields = _CLASSES[tag]
+        built: Any = object.__new__(kind)
+        vars(built).update({name: self.decode(body[name]) for name in fields.split()})
+        return built

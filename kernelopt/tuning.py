@@ -1,0 +1,198 @@
+"""Regularization paths and cross-validation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from . import inputs, memory, parallel, statement
+from .arrays import Array
+from .constrained import multipliers
+from .errors import InputError
+from .kernels import Kernel
+from .losses import Squared
+from .notation import Tabular
+from .objective import Objective
+from .solution import Fitted, Solution
+from .stored import Stored
+
+
+class Path(tuple[Solution, ...]):
+    """A solution for each of `values`, which are of the `parameter` "C" or "lam"."""
+
+    parameter: str
+    values: Array
+
+    @staticmethod
+    def of(solutions: Sequence[Solution], grid: Grid) -> Path:
+        path = Path(solutions)
+        path.parameter, path.values = grid.parameter, grid.values
+        return path
+
+
+@dataclass(frozen=True)
+class Grid:
+    parameter: str
+    values: Array
+
+    @staticmethod
+    def of(C: Any, lam: Any) -> Grid:
+        if (C is None) == (lam is None):
+            raise InputError("Give the values to try as either C= or lam=, for example C=np.logspace(-2, 3, 20).")
+        name, given = ("lam", lam) if C is None else ("C", C)
+        values = [
+            inputs.scalar(name, value, zero=C is None, infinite=lam is None) for value in np.ravel(given).tolist()
+        ]
+        if not values:
+            raise InputError(f"{name} is empty. Give at least one value.")
+        return Grid(name, np.array(values))
+
+    @property
+    def order(self) -> Array:
+        """From the strongest penalty, whose problem is the easiest."""
+        return np.argsort(self.values if self.parameter == "C" else -self.values, kind="stable")
+
+    def terms(self, position: int, terms: statement.Terms, total: float, weights: Array) -> statement.Terms:
+        given = {"C": None, "lam": None, self.parameter: self.values[position]}
+        new = statement.weights_of_terms(given["C"], given["lam"], terms.loss, total, weights)
+        return statement.Terms(terms.kernel, terms.loss, *new, terms.intercept)
+
+
+def path(objective: Objective, grid: Grid, tol: float) -> list[Fitted]:
+    """Each solve starts from the last one's multipliers, scaled so that those at a bound stay there."""
+    weights, found, earlier = objective.data.weights, {}, None
+    if objective.stored is None and len(grid.values) > 2:
+        objective = replace(objective, stored=Stored.of(objective.kernel, objective.X))
+    for position in grid.order:
+        current = statement.restated(
+            objective, grid.terms(position, statement.Terms.of(objective), weights.sum(), weights)
+        )
+        start = None
+        if earlier and current.penalized and not current.risk.hard:
+            start = earlier._answer.alpha * (current.risk.cost[0] / earlier._objective.risk.cost[0])
+        found[position] = earlier = multipliers.solve(current, None, start, inputs.Limits(tol, progress=False))
+    return [found[position] for position in range(len(found))]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Tabular):
+    """`scores` is fold × value, or fold × kernel × value if kernels were given. A higher score is better."""
+
+    parameter: str
+    values: Array
+    kernels: tuple[Kernel, ...]
+    scores: Array
+    scoring: str
+    _model: Callable[[int, int], Any] = field(repr=False)
+
+    @property
+    def mean(self) -> Array:
+        return self.scores.mean(axis=0)
+
+    @property
+    def _winner(self) -> tuple[int, int]:
+        """Of equally good values, the one with the strongest penalty."""
+        order = Grid(self.parameter, self.values).order
+        kernel, rank = divmod(int(np.nanargmax(self.mean[..., order])), len(order))
+        return kernel, int(order[rank])
+
+    @property
+    def best(self) -> float:
+        """The value of C or lam with the highest mean score."""
+        return float(self.values[self._winner[1]])
+
+    @property
+    def best_kernel(self) -> Kernel:
+        return self.kernels[self._winner[0]]
+
+    @property
+    def best_model(self) -> Any:
+        """The model on all the rows with those settings, ready to solve."""
+        return self._model(*self._winner)
+
+    def _title(self) -> str:
+        return f"Cross-validation over {len(self.scores)} folds"
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [
+            (f"best {self.parameter}", f"{self.best:.6g}"),
+            ("kernel", str(self.best_kernel)),
+            (self.scoring, f"{np.nanmax(self.mean):.6g}"),
+        ]
+
+
+def fold_scores(
+    objectives: Sequence[Objective], grid: Grid, cv: Any, scoring: Any, groups: Any, n_jobs: int | None, tol: float
+) -> Array:
+    """fold × objective × value. The objectives differ only in their kernels."""
+    from joblib import Parallel, delayed
+    from sklearn.metrics import get_scorer
+    from sklearn.model_selection import LeaveOneOut, check_cv
+
+    data = objectives[0].data
+    if objectives[0].sides and any(bounds.points is None for bounds in objectives[0].sides.bounds):
+        raise InputError(
+            "equal_means is a statement about all the training rows, so a fold cannot keep it. Use path()."
+        )
+    cv = LeaveOneOut() if isinstance(cv, str) and cv == "loo" else cv
+    if isinstance(cv, LeaveOneOut) and scoring == "neg_mean_squared_error" and _has_closed_form(objectives[0], grid):
+        return np.stack([-(_left_out_residuals(objective, grid) ** 2) for objective in objectives], axis=1)
+    try:
+        scorer = get_scorer(scoring)
+        splits = check_cv(cv, data.y, classifier=data.classes is not None).split(data.y[:, None], data.y, groups)
+        folds = [[np.asarray(part)[data.weights[part] > 0] for part in split] for split in splits]
+    except ValueError as error:
+        raise InputError(f"cv={cv!r} and scoring={scoring!r} cannot be used: {error}") from error
+    folds, columns = [(train, test) for train, test in folds if len(test)], []
+    for objective in objectives:
+        if n_jobs is None:  # one process, in which the folds share kernel values
+            shared = replace(objective, stored=Stored.of(objective.kernel, objective.X))
+            threaded = objective.kernel.evaluator(objective.X[:1], "exact").threaded and objective.size < 30_000
+            columns.append(
+                parallel.run(lambda fold, shared=shared: _score(shared, *fold, grid, scorer, tol), folds, threaded)
+            )
+        else:
+            columns.append(Parallel(n_jobs)(delayed(_score)(objective, *fold, grid, scorer, tol) for fold in folds))
+    return np.stack(columns, axis=1)
+
+
+def _score(objective: Objective, train: Array, test: Array, grid: Grid, scorer: Any, tol: float) -> list[float]:
+    from .scoring import Scorable
+
+    data = objective.data
+    X, y = data.points[test], data.y[test] if data.classes is None else data.classes[(data.y[test] > 0).astype(int)]
+    weights = {"sample_weight": data.weights[test]} if np.ptp(data.weights[objective.rows]) else {}
+    if data.classes is not None:
+        inputs.two_classes(data.classes[np.unique(data.y[train] > 0).astype(int)])
+    scores = []
+    for solution in path(objective.on_rows(train), grid, tol):
+        scores.append(scorer(Scorable(solution), X, y, **weights))
+    return scores
+
+
+def _has_closed_form(objective: Objective, grid: Grid) -> bool:
+    finite = np.isfinite(grid.values).all() and grid.values.all()
+    same_c = grid.parameter == "C" or not np.ptp(objective.data.weights[objective.rows])
+    return isinstance(objective.loss, Squared) and not objective.sides and bool(finite and same_c)
+
+
+def _left_out_residuals(objective: Objective, grid: Grid) -> Array:
+    """row × value: each row's residual under the ridge fit to all the others, from one eigendecomposition."""
+    memory.require_fit("The Gram matrix and its factors", objective.size, 4 * objective.size, "Use cv=5.")
+    weights = objective.data.weights[objective.rows]
+    root, evaluator = np.sqrt(weights), objective.kernel.evaluator(objective.X, "exact")
+    evaluator = evaluator if objective.intercept else evaluator.whole()
+    B = root[:, None] * evaluator.matrix(evaluator.left(objective.X), evaluator.right(objective.X)) * root
+    u = root / np.linalg.norm(root) * objective.intercept  # the direction that the intercept fits exactly
+    for _ in range(2):
+        B = (B - np.outer(u, u @ B)).T
+    values, vectors = linalg.eigh(B, overwrite_a=True)
+    vectors -= np.outer(u, u @ vectors)
+    costs = grid.values if grid.parameter == "C" else 1 / (grid.values * (weights.sum() - weights[0]))
+    kept = 1 / (1 + np.outer(np.maximum(values, 0), costs))
+    residuals = vectors @ (kept * ((root * objective.risk.target) @ vectors)[:, None])
+    return residuals / (vectors**2 @ kept) / root[:, None]

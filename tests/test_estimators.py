@@ -1,0 +1,169 @@
+"""The estimators against scikit-learn's checks, its estimators and its tools."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import kernel_ridge, svm
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import kernelopt as ko
+from kernelopt import estimators, kernels
+from tests.samples import regression
+
+ALL = [getattr(estimators, name)() for name in estimators.__all__]
+ALL = [one.set_params(Cs=[0.5, 5], cv=2) if hasattr(one, "Cs") else one for one in ALL]
+
+
+def blobs(classes, rows=150, width=3):
+    X, y = make_blobs(rows + 40, width, centers=classes, cluster_std=4, random_state=1)
+    return X[:rows] / 5, np.array([*"dacbe"])[y[:rows]], X[rows:] / 5
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:The least populated class")
+@parametrize_with_checks(ALL)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"kernel": "linear", "C": 0.3},
+        {"kernel": "poly", "gamma": "auto", "coef0": 1, "decision_function_shape": "ovo"},
+        {"kernel": "poly", "degree": 2},
+        {"class_weight": "balanced", "break_ties": True},
+        {"class_weight": {"a": 3}, "kernel": rbf_kernel},
+    ],
+    ids=str,
+)
+def test_svc_equals_scikit_learns(settings, classes):
+    X, y, unseen = blobs(classes)
+    ours, peer = estimators.SVC(tol=1e-11, **settings).fit(X, y), svm.SVC(tol=1e-9, **settings).fit(X, y)
+    assert_allclose(ours.decision_function(unseen), peer.decision_function(unseen), atol=1e-3)
+    assert_array_equal(ours.predict(unseen), peer.predict(unseen))
+    for name in ("support_", "n_support_", "dual_coef_", "intercept_", "class_weight_", "coef_"):
+        assert hasattr(ours, name) == hasattr(peer, name)
+        assert_allclose(getattr(ours, name, 0), getattr(peer, name, 0), atol=2e-3)
+    assert len(ours.solutions_) == classes * (classes - 1) // 2
+    assert all(solution.certificate.certified for solution in ours.solutions_)
+
+
+def test_precomputed_sparse_and_wide_input_with_many_classes():
+    X, y, unseen = blobs(4, width=500)
+    X, unseen = X + 8 * np.random.default_rng(0).normal(size=X.shape), unseen
+    expected = svm.SVC(gamma=1e-4, tol=1e-9).fit(X, y).decision_function(unseen)
+    for settings, convert in [
+        ({"gamma": 1e-4}, np.asarray),
+        ({"gamma": 1e-4}, sparse.csr_matrix),
+        ({"kernel": "precomputed"}, lambda rows: rbf_kernel(rows, X, gamma=1e-4)),
+    ]:
+        fitted = estimators.SVC(tol=1e-10, **settings).fit(convert(X), y)
+        assert_allclose(fitted.decision_function(convert(unseen)), expected, atol=1e-4)
+
+
+def test_kernel_values_are_computed_once_for_all_subproblems():
+    X, y, unseen = blobs(5, 200)
+    pairs = []
+    kernel = kernels.Custom(lambda A, B: pairs.append(len(A) * len(B)) or rbf_kernel(A, B), vectorized=True)
+    fitted = estimators.SVC(kernel=kernel).fit(X, y)
+    assert sum(pairs) < 2.3 * 200**2  # the test of validity, and the matrix itself
+    pairs.clear()
+    fitted.predict(unseen)
+    assert sum(pairs) == len(unseen) * len(fitted.support_)
+
+
+def test_svr_and_ridge_equal_scikit_learns():
+    (X, y), unseen = regression(150), regression(20, seed=4)[0]
+    ours, peer = estimators.SVR(C=3, tol=1e-11).fit(X, y), svm.SVR(C=3, tol=1e-9).fit(X, y)
+    assert_allclose(ours.predict(unseen), peer.predict(unseen), atol=1e-4)
+    for name in ("support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_"):
+        assert_allclose(getattr(ours, name), getattr(peer, name), atol=1e-3)
+    Y = np.column_stack([y, X[:, 0] ** 2])
+    for settings in (
+        {},
+        {"kernel": "rbf", "alpha": [0.1, 2]},
+        {"kernel": "poly"},
+        {"kernel": "laplacian"},
+        {"kernel": "cosine"},
+    ):
+        ours, peer = (
+            estimators.KernelRidge(tol=1e-12, **settings).fit(X, Y),
+            kernel_ridge.KernelRidge(**settings).fit(X, Y),
+        )
+        assert_allclose(ours.predict(unseen), peer.predict(unseen), atol=1e-5)
+        assert_allclose(ours.dual_coef_, peer.dual_coef_, atol=1e-4)
+    assert estimators.KernelRidge(fit_intercept=True).fit(X, y + 100).intercept_ == pytest.approx(100, abs=1)
+
+
+def test_logistic_regression_is_one_against_the_rest():
+    X, y, unseen = blobs(4)
+    ours = estimators.KernelLogisticRegression(kernel="linear", tol=1e-12).fit(X, y)
+    peer = OneVsRestClassifier(LogisticRegression(solver="newton-cholesky", tol=1e-12)).fit(X, y)
+    assert_allclose(ours.predict_proba(unseen), peer.predict_proba(unseen), atol=1e-6)
+    far = np.vstack([unseen, 1e5 * unseen])
+    assert_allclose(ours.predict_proba(far).sum(axis=1), 1)
+    assert_array_equal(ours.classes_[ours.predict_proba(far).argmax(axis=1)], ours.predict(far))
+
+
+@pytest.mark.parametrize("estimator", ALL, ids=lambda one: type(one).__name__)
+def test_pipelines_grids_clones_and_pickles(estimator):
+    X, y, unseen = blobs(3)
+    y = y if hasattr(estimator, "class_weight") else X[:, 0] ** 2
+    pipeline = make_pipeline(StandardScaler(), clone(estimator).set_params(kernel=kernels.Gaussian(gamma=1) + 1))
+    name = f"{pipeline.steps[1][0]}__kernel__base__sigma"
+    search = GridSearchCV(pipeline, {name: [1e-3, 2]}, cv=2, n_jobs=2).fit(X, y)
+    assert search.best_params_ == {name: 2}
+    assert_array_equal(pickle.loads(pickle.dumps(search)).predict(unseen), search.predict(unseen))
+    if y.dtype.kind == "U":
+        assert CalibratedClassifierCV(estimator, cv=2).fit(X, y).predict_proba(unseen).shape == (40, 3)
+
+
+@pytest.mark.parametrize(
+    ("tuned", "plain"),
+    [(estimators.SVCCV, svm.SVC), (estimators.KernelLogisticRegressionCV, estimators.KernelLogisticRegression)],
+)
+def test_the_cv_estimators_choose_as_a_grid_search_does(tuned, plain):
+    (X, y, _), Cs = blobs(3), [0.01, 0.3, 10, 300]
+    ours, peer = (
+        tuned(Cs=Cs, cv=4).fit(pd.DataFrame(X, columns=[*"uvw"]), y),
+        GridSearchCV(plain(tol=1e-8), {"C": Cs}, cv=4).fit(X, y),
+    )
+    assert_allclose(ours.scores_.mean(axis=0), peer.cv_results_["mean_test_score"])
+    assert peer.best_params_["C"] == ours.C_
+
+
+def test_frames_and_strings_reach_a_kernelopt_kernel():
+    X, y, _ = blobs(3)
+    frame = pd.DataFrame(X, columns=[*"uvw"])
+    named = estimators.SVC(kernel=kernels.Gaussian().on(["u", "w"])).fit(frame, y)
+    assert_allclose(
+        named.decision_function(frame), estimators.SVC().fit(X[:, ::2], y).decision_function(X[:, ::2]), atol=1e-4
+    )
+    overlap = kernels.Custom(lambda a, b: len(set(a) & set(b)))
+    assert estimators.SVC(kernel=overlap).fit(["cat", "act", "dog", "god"], [0, 0, 1, 1]).predict(["tact"]) == [0]
+
+
+def test_what_differs_is_said():
+    X, y, _ = blobs(2, 2000)
+    with pytest.raises(ko.InputError, match="CalibratedClassifierCV"):
+        estimators.SVC(probability=True).fit(X, y)
+    with pytest.raises(ko.InputError, match="kernel__sigma"):
+        estimators.SVC(kernel=kernels.Gaussian()).set_params(kernel__width=1)
+    with pytest.warns(ConvergenceWarning):
+        assert estimators.SVC(max_iter=1).fit(X, y).fit_status_ == 1

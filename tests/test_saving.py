@@ -1,0 +1,155 @@
+"""Saved solutions and estimators."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+import kernelopt as ko
+from kernelopt import estimators, kernels
+from tests.samples import LOSSES, Cauchy, classification, model_for, regression
+from tests.test_estimators import ALL, blobs
+
+X, y = classification()
+UNSEEN = regression(10, seed=7)[0]
+GAUSSIAN, LINEAR = kernels.Gaussian(), kernels.Linear()
+BUILT_IN = [
+    LINEAR,
+    kernels.Polynomial(3),
+    kernels.Gaussian(sigma=[1, 2, 3]),
+    kernels.Gaussian(gamma=1e-8),
+    kernels.Laplacian() * kernels.Matern() + kernels.Constant(2),
+    (GAUSSIAN.on([0, 1]) + 1).exp().normalized().declared_valid(),
+    GAUSSIAN.on(slice(1, None)) ** 2,
+    kernels.Bilinear(np.eye(3)) + GAUSSIAN.taylor(2) + GAUSSIAN.fourier(7),
+    kernels.Sigmoid().clipped(X),
+]
+
+
+@pytest.fixture
+def reload(tmp_path):
+    def through_a_file(thing, **options):
+        thing.save(tmp_path / "model.ko")
+        assert [file.name for file in tmp_path.iterdir()] == ["model.ko"]
+        return ko.load(tmp_path / "model.ko", **options)
+
+    return through_a_file
+
+
+@pytest.mark.parametrize("kernel", BUILT_IN, ids=repr)
+def test_every_built_in_kernel_comes_back_bit_for_bit(kernel, reload):
+    solution = ko.svm(X, y, kernel=kernel).solve()
+    for copy in (reload(reload(solution)), pickle.loads(pickle.dumps(solution))):
+        assert_array_equal(copy.decision_function(UNSEEN), solution.decision_function(UNSEEN))
+        assert (str(copy.certificate), copy.intercept, str(copy.kernel)) == (
+            str(solution.certificate),
+            solution.intercept,
+            str(solution.kernel),
+        )
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+def test_every_loss(loss, reload):
+    solution = model_for(loss, lam=0.1).solve()
+    assert_array_equal(reload(solution).predict(UNSEEN), solution.predict(UNSEEN))
+    assert_array_equal(reload(solution).error_bound(UNSEEN), solution.error_bound(UNSEEN))
+
+
+def test_every_kind_of_input_and_route(reload):
+    K, frame = GAUSSIAN(X), pd.DataFrame(X, columns=[*"abc"])
+    for solution, rows in [
+        (ko.svm(sparse.csr_array(X), y).solve(), UNSEEN),
+        (ko.svm(K, y, kernel=kernels.Precomputed()).solve(), K[:5]),
+        (ko.svm(K, y, kernel=kernels.Precomputed() + 1).solve(), K[:5]),
+        (ko.kernel_logistic(frame, pd.Series(np.where(y > 0, "yes", "no"))).solve(), frame[[*"cab"]]),
+        (ko.svm(X + 1e6, y, kernel=kernels.Polynomial(3)).solve(), UNSEEN + 1e6),
+        (ko.rbf_network(X, y, centers=5).solve(solver="streaming"), UNSEEN),
+        (ko.svm(X, y).subject_to(ko.constraints.value_at(UNSEEN, lower=0)).dual().solve(), UNSEEN),
+    ]:
+        assert_array_equal(reload(solution).decision_function(rows), solution.decision_function(rows))
+        assert_array_equal(reload(solution).predict(rows), solution.predict(rows))
+
+
+def test_a_file_holds_the_support_vectors_and_no_other_rows(reload, tmp_path):
+    solution = ko.svm(X, y, C=100).solve()
+    loaded, stored = reload(solution), (tmp_path / "model.ko").read_bytes()
+    assert_array_equal(np.flatnonzero([row.tobytes() in stored for row in X]), solution.support)
+    assert_allclose(
+        loaded.kernel(UNSEEN, loaded.points) @ loaded.coef + loaded.intercept, solution.decision_function(UNSEEN)
+    )
+    with pytest.raises(ko.InputError, match="without its training rows"):
+        _ = loaded.alpha
+
+
+def test_a_users_code_is_passed_again_and_checked(reload):
+    def build(power):
+        return (GAUSSIAN.after(lambda rows: rows**power) + Cauchy()).weighted(lambda rows: 1 + rows[:, 0] ** 2)
+
+    solution = ko.svm(X, y, kernel=build(2)).solve()
+    assert_array_equal(reload(solution, kernel=build(2)).decision_function(UNSEEN), solution.decision_function(UNSEEN))
+    with pytest.raises(ko.InputError, match=r"Cauchy.*kernel="):
+        reload(solution)
+    with pytest.raises(ko.InputError, match="other scores"):
+        reload(solution, kernel=build(3))
+    overlap = kernels.Custom(lambda a, b: len(a & b))
+    sets = ko.svm([{1, 2}, {1}, {"x"}, {"x", (3, 4)}], [0, 0, 1, 1], kernel=overlap).solve()
+    assert reload(sets, kernel=overlap).predict([{1}, {"x"}]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "estimator", [*ALL, estimators.SVCCV(Cs=2, cv=KFold(2), class_weight={"a": 2})], ids=lambda one: type(one).__name__
+)
+def test_estimators(estimator, reload):
+    rows, labels, _ = blobs(3)
+    frame = pd.DataFrame(rows, columns=[*"uvw"])
+    fitted = clone(estimator).fit(frame, labels if hasattr(estimator, "class_weight") else rows[:, 0])
+    loaded = reload(fitted)
+    assert type(loaded) is type(fitted)
+    assert vars(loaded).keys() == vars(fitted).keys()
+    assert_array_equal(loaded.predict(frame), fitted.predict(frame))
+    assert [one.objective for one in loaded.solutions_] == [one.objective for one in fitted.solutions_]
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    solution, path = ko.svm(X, y).solve(), tmp_path / "model.ko"
+    path.write_text("old")
+    monkeypatch.setattr(np, "savez", lambda file, **arrays: file.write(b"half") / 0)
+    with pytest.raises(ZeroDivisionError):
+        solution.save(path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.ko", "old")]
+
+
+def test_truncated_damaged_foreign_and_newer_files(tmp_path):
+    ko.svm(X, y).solve().save(path := tmp_path / "model.ko")
+    whole = path.read_bytes()
+    middle = len(whole) // 2
+    for content in (b"", whole[:middle], whole[:middle] + bytes(60) + whole[middle + 60 :], pickle.dumps(X)):
+        path.write_bytes(content)
+        with pytest.raises(ko.InputError, match="truncated, damaged or not a kernelopt file"):
+            ko.load(path)
+    np.savez(other := tmp_path / "other.npz", X=X)
+    with pytest.raises(ko.InputError, match="not a kernelopt file"):
+        ko.load(other)
+    np.savez(other, header=np.frombuffer(json.dumps({"format": "kernelopt", "version": 99}).encode(), np.uint8))
+    with pytest.raises(ko.InputError, match=r"version 99.*Upgrade"):
+        ko.load(other)
+
+
+SAVED = Path(__file__).parent / "saved" / "version_1"
+
+
+@pytest.mark.parametrize("file", sorted(SAVED.glob("*.ko")), ids=lambda file: file.stem)
+def test_files_of_format_version_1_still_open(file):
+    """Never regenerate these files: they stand for what users have saved."""
+    expected = json.loads((SAVED / "scores.json").read_text())[file.stem]
+    loaded = ko.load(file)
+    scores = getattr(loaded, "decision_function", loaded.predict)(np.array(expected["rows"]))
+    assert_allclose(scores, expected["scores"], rtol=1e-7, atol=1e-9)
+    assert all(solution.certificate.certified for solution in getattr(loaded, "solutions_", [loaded]))

@@ -1,0 +1,99 @@
+"""Paths and cross-validation."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.svm import SVC, SVR
+
+import kernelopt as ko
+from kernelopt import kernels, losses
+from tests.samples import LOSSES, classification, model_for, regression
+
+KERNEL, CS = kernels.Gaussian(gamma=0.3), [10, 0.1, 1, 100]
+
+
+@pytest.mark.parametrize("kernel", [KERNEL, kernels.Laplacian(0.3), kernels.Linear()], ids=repr)
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+@pytest.mark.parametrize("name", ["C", "lam"])
+def test_a_path_equals_separate_solves_in_the_order_given(name, loss, kernel):
+    options = {"kernel": kernel, "sample_weight": np.arange(60) % 3}
+    path = model_for(loss, 60, **options).path(**{name: CS})
+    assert all(solution.certificate.certified for solution in path)
+    expected = [model_for(loss, 60, **options, **{name: value}).solve().objective for value in CS]
+    assert [solution.objective for solution in path] == pytest.approx(expected, rel=2e-6)
+
+
+def test_paths_of_networks_constraints_and_limits():
+    X, y = classification(60)
+    pinned = ko.constraints.value_at(np.zeros((1, 3)), lower=2)
+    for state, values in [
+        (lambda **C: ko.rbf_network(X, y, centers=9, **C), CS),
+        (lambda **C: ko.rbf_network(*classification(60_000), centers=150, **C), CS[:2]),
+        (lambda **C: ko.svm(X, y, **C).subject_to(pinned), CS),
+        (lambda **C: ko.svm(X, y, **C), [1, np.inf]),
+    ]:
+        expected = [state(C=C).solve().objective for C in values]
+        assert [solution.objective for solution in state().path(C=values)] == pytest.approx(expected, rel=2e-6)
+
+
+def test_a_costly_kernel_is_evaluated_once_for_a_whole_grid():
+    pairs = []
+    kernel = kernels.Custom(lambda A, B: pairs.append(len(A) * len(B)) or rbf_kernel(A, B), vectorized=True)
+    model = ko.svm(*classification(200), kernel=kernel)
+    pairs.clear()
+    model.path(C=np.logspace(-1, 2, 12))
+    assert sum(pairs) < 1.3 * 200**2
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc"])
+def test_scores_equal_a_grid_search(scoring, n_jobs):
+    X, y = classification(150)
+    grid = {"C": CS, "gamma": [0.03, 0.3]}
+    peer = GridSearchCV(SVC(tol=1e-8), grid, scoring=scoring).fit(X, y)
+    tried = [kernels.Gaussian(gamma=gamma) for gamma in grid["gamma"]]
+    ours = ko.svm(X, np.where(y > 0, "b", "a")).cross_validate(
+        C=CS, kernels=tried, scoring=scoring, n_jobs=n_jobs, tol=1e-10
+    )
+    assert ours.scores.shape == (5, 2, 4)
+    assert_allclose(ours.mean.T.ravel(), peer.cv_results_["mean_test_score"])
+    assert (ours.best, ours.best_kernel.gamma) == (peer.best_params_["C"], peer.best_params_["gamma"])
+    assert_allclose(ours.best_model.solve(tol=1e-10).decision_function(X), peer.decision_function(X), atol=1e-3)
+
+
+def test_regression_groups_and_a_precomputed_kernel():
+    (X, y), groups = regression(90), np.arange(90) % 7
+    peer = GridSearchCV(SVR(gamma=0.3, tol=1e-8), {"C": CS}, cv=GroupKFold(3), scoring="neg_mean_squared_error")
+    expected = peer.fit(X, y, groups=groups).cv_results_["mean_test_score"]
+    for model in (ko.svr(X, y, kernel=KERNEL), ko.svr(KERNEL(X), y, kernel=kernels.Precomputed())):
+        assert_allclose(
+            model.cross_validate(C=CS, cv=GroupKFold(3), groups=groups, tol=1e-10).mean, expected, rtol=1e-3
+        )
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("name", "weights"), [("C", None), ("lam", None), ("C", np.arange(25) % 3)])
+def test_ridge_leaves_one_out_in_closed_form(name, weights, intercept):
+    X, y = regression(25)
+    model = ko.kernel_ridge(X, y + 3, kernel=KERNEL, intercept=intercept, sample_weight=weights)
+    refitted = model.cross_validate(**{name: CS}, cv=KFold(25), tol=1e-12)
+    assert_allclose(model.cross_validate(**{name: CS}, cv="loo").scores, refitted.scores, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "either C= or lam="),
+        ({"C": []}, "empty"),
+        ({"C": [1, -1]}, "C=-1"),
+        ({"C": CS, "cv": 1}, "cv=1"),
+        ({"C": CS, "scoring": "best"}, "scoring='best'"),
+        ({"C": CS, "kernels": ["rbf"]}, "kernel='rbf'"),
+        ({"C": CS, "cv": [([0], [1])]}, "only one class"),
+    ],
+)
+def test_bad_grids_are_named(options, message):
+    with pytest.raises(ko.InputError, match=message):
+        model_for(losses.Hinge()).cross_validate(**options)
