@@ -17,14 +17,14 @@ from .errors import InputError
 from .kernels import Kernel
 from .kernels.domains import PrecomputedRows
 from .losses import Loss
-from .notation import Tabular
+from .notation import Formula, Tabular, aligned, words
 from .objective import Objective
 from .routes import ENGINES
 from .solution import Fitted, Solution
 from .spaces import FeatureSpace, careful_space
 
 if TYPE_CHECKING:
-    from .forms import Form
+    from .forms import Derivation, Form
 
 
 class Model(Tabular):
@@ -135,6 +135,12 @@ class Model(Tabular):
 
         return Dual(self._objective)
 
+    def derivation(self) -> Derivation:
+        """How the dual follows from the primal, for this loss, intercept and constraints."""
+        from .forms import Derivation
+
+        return Derivation(self._objective)
+
     def solve(
         self,
         tol: float = 1e-6,
@@ -147,7 +153,8 @@ class Model(Tabular):
     ) -> Solution:
         """A solution certified to a relative duality gap of `tol`, by the fastest route. Raises `NotCertified` if none.
 
-        solver:      "working_set", "newton" or "interior_point"; or a CVXPY solver, which is given one of the forms
+        solver:      "working_set", "newton" or "interior_point"; "streaming" for an RBF network; "gradient_descent"
+                     or "functional_gradient" to study them; or a CVXPY solver, which is given one of the forms
         warm_start:  an earlier solution on the same rows
         time_limit:  seconds, and
         max_iter:    iterations, after which the best solution so far is returned, with `certificate.certified` False
@@ -233,6 +240,23 @@ class Model(Tabular):
             else:
                 v = space.lift(objective.risk.sign * multipliers)
             return Fitted(objective, judge(space, v, multipliers, inputs.tolerance(tol)), "given")
+
+    def _repr_html_(self) -> None:  # type: ignore[override]
+        """A notebook is to show the mathematics."""
+
+    def _repr_latex_(self) -> str:
+        f = r"w^\top \varphi(x_i)" + " + b" * self.intercept
+        risk, norm = rf"\sum_i s_i \, \ell(y_i, {f})", r"\lVert w \rVert^2"
+        latex = (
+            rf"\frac{{{risk}}}{{\sum_i s_i}} + \tfrac{{\lambda}}{{2}} {norm}"
+            if self._terms.averaged
+            else rf"\tfrac{{1}}{{2}} {norm} + C {risk}"
+        )
+        lines = [
+            (name, Formula("", self.kernel.latex()) if name == "kernel" else words(text), "")
+            for name, text in self._rows()
+        ]
+        return f"$${aligned([('minimize', Formula('', latex), ''), *lines])}$$"
 
     def _title(self) -> str:
         return "Model"

@@ -116,7 +116,7 @@ class Tabular:
 
     def _repr_html_(self) -> str:
         def cells(row: Sequence[str]) -> str:
-            return "".join(f'<td style="text-align: left">{html.escape(cell)}</td>' for cell in row)
+            return "".join(f'<td style="text-align: left; padding-right: 1em">{html.escape(cell)}</td>' for cell in row)
 
         body = "".join(f"<tr>{cells(row)}</tr>" for row in self._rows())
         return (

@@ -81,6 +81,11 @@ class Risk:
         """The dual's own curvature in each αᵢ, for a piecewise loss."""
         return (self.loss.q if isinstance(self.loss, Piecewise) else 0.0) / self.cost
 
+    @property
+    def stiffest(self) -> float:
+        """The largest cost·ℓ″ over residuals of the usual size."""
+        return float(self.cost.max() * self.loss.curvature(self.scale * np.linspace(-1, 1, 101)).max())
+
     @cached_property
     def scale(self) -> float:
         """The size of a typical residual before training."""

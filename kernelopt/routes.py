@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .arrays import dense
+from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
 from .engines.newton import newton
@@ -20,7 +21,8 @@ from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, ShiftedBasis, Space, shifted
 
-ENGINES = ("working_set", "newton", "interior_point")
+DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether each drops the factor K
+ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
 
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 SMALL = 400  # rows, up to which factoring the Gram matrix is cheaper than conjugate gradients
@@ -73,6 +75,13 @@ class Planner:
         if width <= NARROW and (linear or size * width**2 <= 2e8) and not sparse.issparse(objective.X):
             return in_w + on_gram + careful
         return on_gram + in_w + careful
+
+    def on_request(self) -> list[Route]:
+        risk = self.objective.risk
+        applies = self.factorable and self.objective.penalized and risk.loss.differentiable and not risk.hard
+        return [
+            Route(name, lambda: self.exact, partial(descent, drops_k=drops)) for name, drops in DESCENTS.items()
+        ] * applies
 
     @property
     def factorable(self) -> bool:
@@ -134,9 +143,7 @@ def _dense(space: Space, job: Job) -> Steps:
 
 
 def _conjugate_gradients(space: Space, job: Job) -> Steps:
-    risk = space.objective.risk
-    stiffest = risk.cost.max() * risk.loss.curvature(risk.scale * np.linspace(-1, 1, 101)).max()
-    return IterativeSteps(space.gram, space.objective.intercept, job, 0.03, stiffest)
+    return IterativeSteps(space.gram, space.objective.intercept, job, 0.03, space.objective.risk.stiffest)
 
 
 def _stepping(

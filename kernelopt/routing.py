@@ -81,7 +81,8 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
     started, tol = time.perf_counter(), limits.tol
     job = Job(tol, _spare_memory(objective, limits.memory), started + limits.seconds)
     with parallel.numerics(), closing(Progress(limits.progress, tol)) as bar:
-        routes = Planner(objective, job.memory).routes()
+        planner = Planner(objective, job.memory)
+        routes = planner.routes() + (planner.on_request() if engine else [])
         if not (wanted := [(number, route) for number, route in enumerate(routes) if engine in (None, route.engine)]):
             usable = [name for name in ENGINES if any(route.engine == name for route in routes)]
             raise InputError(f"solver={engine!r} does not apply to this loss and size. Use one of {usable}, or None.")

@@ -72,7 +72,7 @@ def _gathered(X: Any, y: Any, weights: Any) -> tuple[Array, Array, Array]:
             f"An exact model gathers its rows on this machine, and {source.count:,} are more than the limit of "
             f"{GATHERED_ROWS:,}. {remedy}"
         )
-    memory.require_fit("Gathered on this machine, X", *source.arrays[0].shape, remedy)
+    memory.require_fit("Gathered on this machine, X", source.count, source.arrays[0].shape[1], remedy)
     return source.gather()[:3]
 
 

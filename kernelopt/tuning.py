@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -147,23 +148,21 @@ def fold_scores(
         folds = [[np.asarray(part)[data.weights[part] > 0] for part in split] for split in splits]
     except ValueError as error:
         raise InputError(f"cv={cv!r} and scoring={scoring!r} cannot be used: {error}") from error
-    folds, columns = [(train, test) for train, test in folds if len(test)], []
+    folds, columns = [fold for fold in folds if len(fold[1])], []
     for objective in objectives:
         if n_jobs is None:  # one process, in which the folds share kernel values
             shared = replace(objective, stored=Stored.of(objective.kernel, objective.X))
-            threaded = objective.kernel.evaluator(objective.X[:1], "exact").threaded and objective.size < 30_000
-            columns.append(
-                parallel.run(lambda fold, shared=shared: _score(shared, *fold, grid, scorer, tol), folds, threaded)
-            )
+            threaded = objective.kernel.evaluator(objective.X[:1], "exact").threaded and objective.size < 10_000
+            columns.append(parallel.run(partial(_score, shared, grid, scorer, tol), folds, threaded))
         else:
-            columns.append(Parallel(n_jobs)(delayed(_score)(objective, *fold, grid, scorer, tol) for fold in folds))
+            columns.append(Parallel(n_jobs)(delayed(_score)(objective, grid, scorer, tol, fold) for fold in folds))
     return np.stack(columns, axis=1)
 
 
-def _score(objective: Objective, train: Array, test: Array, grid: Grid, scorer: Any, tol: float) -> list[float]:
+def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list[Array]) -> list[float]:
     from .scoring import Scorable
 
-    data = objective.data
+    data, (train, test) = objective.data, fold
     X, y = data.points[test], data.y[test] if data.classes is None else data.classes[(data.y[test] > 0).astype(int)]
     weights = {"sample_weight": data.weights[test]} if np.ptp(data.weights[objective.rows]) else {}
     if data.classes is not None:

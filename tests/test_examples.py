@@ -4,14 +4,16 @@ import re
 import runpy
 from pathlib import Path
 
+import matplotlib
 import pytest
 
+matplotlib.use("agg")
 ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_the_code_on_each_page_runs_and_prints_what_the_page_shows(page, capsys):
-    names = {"__name__": "page"}
+    names = {"__name__": "__main__"}
     for code, shown in re.findall(
         r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", page.read_text(encoding="utf-8"), re.DOTALL
     ):

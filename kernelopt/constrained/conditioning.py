@@ -39,7 +39,7 @@ class _Corrected(Kernel):
         return self._around(working_evaluator(self.objective, precision)[0])
 
     def _around(self, base: Evaluator) -> Evaluator:
-        X, U, signs = self.objective.X, self.U, self.signs.astype(base.dtype)
+        X, U, signs = self.objective.X, self.U, self.signs.astype(np.float32)
         noise = np.sqrt(base.noise(X)[: len(U)] ** 2 + 2 * (U**2).sum(axis=1))
 
         def tile(a: Bundle, b: Bundle, out: Array) -> None:
@@ -71,6 +71,7 @@ class Conditioned:
         self.length = float(np.linalg.norm(self.tilt))
         self.b = self.tilt @ self.target / self.length**2 if self.length else 0.0
         baseline = self.U @ (self.target - self.tilt * self.b) + self.b + outer.offset
+        baseline += 0 if outer.baseline is None else outer.baseline[outer.rows]
         self.extra = (1 - self.U @ self.tilt)[:, None] / self.length if self.length else np.empty((size, 0))
 
         kernel: Kernel

@@ -6,7 +6,7 @@ wrong guess is corrected by a line search, which makes this a semismooth Newton 
 
 import time
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -34,7 +34,8 @@ class _Point(NamedTuple):
     b: float
 
     def toward(self, other: "_Point", length: float) -> "_Point":
-        return _Point(*(own + length * (theirs - own) for own, theirs in zip(self, other, strict=True)))
+        pairs: Any = zip(self, other, strict=True)
+        return _Point(*(own + length * (theirs - own) for own, theirs in pairs))
 
 
 def solve(objective: Objective, engine: str | None, warm_start: Solution | Array | None, limits: Limits) -> Fitted:

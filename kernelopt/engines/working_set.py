@@ -18,7 +18,7 @@ from .dual import Dual
 from .protocol import Iterate, Job
 
 _UNDIVIDED = 300  # rows that are solved as one block, in float64
-_ONE_BLOCK = 900  # rows in play that are not worth dividing
+_ONE_BLOCK = 1_800  # rows in play that are not worth dividing
 _LEAST_SUBSET = 750  # rows
 _REFRESH = 0.03  # by how much the gap falls between refreshes
 _BLOCK_REDUCTION = 0.1  # by how much a block's violation falls, when rows outside it will move too
@@ -119,7 +119,7 @@ class _Search:
         while dual.relative_gap > goal and dual.violation > 2 * (blur := max(dual.rounding, 1e-15 * scale)):
             if not self.undivided:
                 dual.shrink(min(0.35 * dual.violation, 0.4 * scale), least=128)
-            playing, free = len(dual.rows), np.count_nonzero(dual.free)
+            playing, free = len(dual.rows), int(np.count_nonzero(dual.free))
             size = self._block_size(playing, free)
             chosen = dual.choose(size, self.random) if size < playing else np.arange(playing)
             reduction = _BLOCK_REDUCTION if size < playing else min(goal / dual.relative_gap / 2, _BLOCK_REDUCTION)

@@ -1,5 +1,6 @@
 """scikit-learn's way of naming a kernel and of tuning its parameters."""
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from ..kernels import Kernel
 _NAMES = ("rbf", "linear", "poly", "polynomial", "laplacian", "sigmoid", "cosine", "precomputed")
 
 
-def make_kernel(settings: dict[str, Any], X: Points, weights: Array) -> Kernel:
+def make_kernel(settings: Mapping[str, Any], X: Points, weights: Array) -> Kernel:
     kernel, gamma = settings["kernel"], settings["gamma"]
     if isinstance(kernel, Kernel):
         return kernel
@@ -35,8 +36,10 @@ def make_kernel(settings: dict[str, Any], X: Points, weights: Array) -> Kernel:
 
 def parameters(kernel: Any, prefix: str) -> dict[str, Any]:
     """A kernel's parameters, and those of its parts, under scikit-learn's nested names."""
-    found = {}
-    for field in fields(kernel) if is_dataclass(kernel) and isinstance(kernel, Kernel) else ():
+    found: dict[str, Any] = {}
+    if not is_dataclass(kernel):
+        return found
+    for field in fields(kernel):
         name, value = f"{prefix}__{field.name}", getattr(kernel, field.name)
         found |= {name: value} | parameters(value, name)
     return found

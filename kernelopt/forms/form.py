@@ -240,9 +240,9 @@ class Form(ABC):
     def _require_entries(self, what: str, columns: int, entries: int) -> None:
         if entries > LARGEST_MATRIX:
             raise TooLarge(
-                f"{what} of this form would be {self._objective.expanded.size:,} × {columns:,} ({describe(8 * entries)}, and "
-                f"about ten times that inside CVXPY); the limit is {LARGEST_MATRIX:,} entries. Use model.solve(), which "
-                "never builds it."
+                f"{what} of this form would be {self._objective.expanded.size:,} × {columns:,} "
+                f"({describe(8 * entries)}, and about ten times that inside CVXPY); the limit is "
+                f"{LARGEST_MATRIX:,} entries. Use model.solve(), which never builds it."
             )
 
     @abstractmethod

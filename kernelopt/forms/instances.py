@@ -12,6 +12,26 @@ from ..objective import Objective
 from .programs import Program
 
 
+def constants(objective: Objective, symbols: dict[str, Any], offset: float = 0.0) -> dict[str, Any]:
+    """`symbols`, with the numbers that the programs refer to."""
+    rows = objective.rows
+    known = {
+        "y": objective.data.y[rows] - offset,
+        "s": objective.data.weights[rows],
+        "S": objective.data.weights.sum(),
+        "C": objective.loss_weight,
+        "lam": objective.penalty_weight,
+        "epsilon": objective.risk.epsilon,
+    } | symbols
+    if "all_scores" in symbols:
+        known["scores"] = symbols["all_scores"][: objective.size] if objective.sides else symbols["all_scores"]
+    if sides := objective.sides:
+        level = sides.level - sides.tilt * offset
+        for matrix, bound, chosen in (("A", "l", ~sides.equal), ("E", "d", sides.equal)):
+            known |= {matrix: sides.A[chosen], matrix + "1": sides.tilt[chosen], bound: level[chosen]}
+    return known
+
+
 class Instance:
     """`symbols` holds what the program's terms refer to. `size` divides the objective, and f is less `offset`.
 
@@ -21,24 +41,7 @@ class Instance:
     def __init__(
         self, objective: Objective, program: Program, symbols: dict[str, Any], size: float = 1.0, offset: float = 0.0
     ) -> None:
-        rows = objective.rows
-        self.size = size
-        self.symbols = {
-            "y": objective.data.y[rows] - offset,
-            "s": objective.data.weights[rows],
-            "S": objective.data.weights.sum(),
-            "C": objective.loss_weight,
-            "lam": objective.penalty_weight,
-            "epsilon": objective.risk.epsilon,
-        } | symbols
-        if "all_scores" in symbols:
-            self.symbols["scores"] = (
-                symbols["all_scores"][: objective.size] if objective.sides else symbols["all_scores"]
-            )
-        if sides := objective.sides:
-            level = sides.level - sides.tilt * offset
-            for matrix, bound, chosen in (("A", "l", ~sides.equal), ("E", "d", sides.equal)):
-                self.symbols |= {matrix: sides.A[chosen], matrix + "1": sides.tilt[chosen], bound: level[chosen]}
+        self.size, self.symbols = size, constants(objective, symbols, offset)
         self.constraints = {name: term.build(self.symbols) for name, term in program.constraints.items()}
         value = program.objective.build(self.symbols)
         sense = cp.Maximize if program.maximizes else cp.Minimize

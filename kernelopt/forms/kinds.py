@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, dense, frozen
-from ..errors import InputError
 from ..notation import PRODUCT, Formula
 from ..objective import Objective
 from ..spaces import FeatureSpace
@@ -17,14 +16,16 @@ from .form import LARGEST_MATRIX, Form, Sizes
 from .instances import Instance
 from .terms import symbol
 
+SCORE = symbol("w·φ(xᵢ)", r"w^\top \varphi(x_i)", "scores", PRODUCT)
+SQUARED_NORM = symbol("‖w‖²", r"\lVert w \rVert^2", "squared_norm")
+
 
 class Primal(Form):
     """In w, with the explicit feature map. It is the only form whose w is not confined to the span of the data."""
 
     def __init__(self, objective: Objective) -> None:
         self._phi = objective.kernel.finite_map(objective.X)
-        score = symbol("w·φ(xᵢ)", r"w^\top \varphi(x_i)", "scores", PRODUCT)
-        program = programs.minimization(objective, score, symbol("‖w‖²", r"\lVert w \rVert^2", "squared_norm"))
+        program = programs.minimization(objective, SCORE, SQUARED_NORM)
         super().__init__(objective, program, {"w": (Formula("w", "w"), self._phi.size)})
 
     def _require_size(self) -> None:
@@ -103,11 +104,7 @@ class Dual(Form):
     """In the multipliers α. Its own multipliers are the primal's variables: `balance` gives b and `upper` gives ξ."""
 
     def __init__(self, objective: Objective) -> None:
-        if not objective.penalized:
-            raise InputError(
-                "With no penalty (lam=0) the dual has no Q and does not determine the function. "
-                "Use model.primal(), model.representer() or model.solve(), or give lam > 0."
-            )
+        programs.require_dual(objective)
         super().__init__(objective, programs.dual(objective), {})
 
     @cached_property
@@ -148,14 +145,4 @@ class Dual(Form):
         return self._space.lift(self._objective.coefficients(self._multipliers(instance), self._gamma(instance)))
 
     def _definition(self) -> Formula:
-        if self._objective.sides:
-            return Formula(
-                "Q = the inner products of u's features: yᵢφ(xᵢ) for αᵢ, and the rows of A·φ(Z) and E·φ(Z)".replace(
-                    "yᵢ", "yᵢ" * self._objective.loss.classifies
-                ),
-                r"Q = \Psi \Psi^\top, \; \Psi = \left("
-                + "y_i " * self._objective.loss.classifies
-                + r"\varphi(x_i);\, A \varphi(Z);\, E \varphi(Z)\right)",
-            )
-        signs = ("yᵢyⱼ", "y_i y_j ") if self._objective.loss.classifies else ("", "")
-        return Formula(f"Qᵢⱼ = {signs[0]}k(xᵢ, xⱼ)", f"Q_{{ij}} = {signs[1]}k(x_i, x_j)")
+        return programs.matrix_q(self._objective)

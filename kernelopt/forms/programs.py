@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
+from ..errors import InputError
 from ..losses import Piecewise, Smooth
 from ..notation import PRODUCT, SUM, Formula, words
 from ..objective import Objective
-from .terms import ONE, ZERO, Term, added, apply, constant, squared, symbol, total
+from .terms import ONE, ZERO, Relation, Term, added, apply, constant, squared, symbol, total
 
 Y = symbol("yᵢ", "y_i", "y")
 B = symbol("b", "b", "b")
@@ -27,12 +28,12 @@ LAMBDA = symbol("λ", r"\lambda", "lam")
 class Program:
     maximizes: bool
     objective: Term = ZERO
-    constraints: dict[str, Term] = field(default_factory=dict)
+    constraints: dict[str, Relation] = field(default_factory=dict)
     per_row: dict[str, Formula] = field(default_factory=dict)  # the variables with one entry per row
     side_unknowns: dict[str, tuple[Formula, int]] = field(default_factory=dict)
 
 
-class _Costs:
+class Costs:
     """The weight of each row's loss, as the user stated it: C·sᵢ, or sᵢ/S for a mean."""
 
     def __init__(self, objective: Objective) -> None:
@@ -59,7 +60,7 @@ class SideBlock(NamedTuple):
 
     name: str
     equal: bool
-    count: int
+    size: int
     matrix: str
     values: Term
     level: Term
@@ -85,15 +86,21 @@ def side_blocks(objective: Objective) -> Iterator[SideBlock]:
             yield SideBlock(name, equal, int(count), matrix, term, symbol(level, level, level), variable, multiplier)
 
 
-def minimization(objective: Objective, score: Term, squared_norm: Term) -> Program:
-    """The primal or the representer problem, which differ only in how they write w·φ(xᵢ) and ‖w‖²."""
-    loss, costs, program = objective.loss, _Costs(objective), Program(maximizes=False)
+def minimization(objective: Objective, score: Term, squared_norm: Term, name_residuals: bool = False) -> Program:
+    """The primal or the representer problem, which differ only in how they write w·φ(xᵢ) and ‖w‖².
+
+    With `name_residuals`, a smooth loss takes a variable rᵢ, so that there is a constraint to give a multiplier.
+    """
+    loss, costs, program = objective.loss, Costs(objective), Program(maximizes=False)
     f = score + B if objective.intercept else score
     if isinstance(loss, Piecewise):
         risk = _slack_form(program, loss, f, costs, objective.risk.hard)
     else:
         assert isinstance(loss, Smooth)
         r = Y - f if not loss.classifies else constant(loss.margin) - Y * f if loss.margin else -(Y * f)
+        if name_residuals:
+            program.per_row["r"], named = Formula("r", "r"), symbol("rᵢ", "r_i", "r")
+            program.constraints["fit"], r = r.equals(named), named
         risk = [costs.total(apply(loss.formula, loss.cvxpy_value, r=r))]
     for side in side_blocks(objective):
         program.constraints[side.name] = side.values.equals(side.level) if side.equal else side.values >= side.level
@@ -106,7 +113,7 @@ def minimization(objective: Objective, score: Term, squared_norm: Term) -> Progr
     return program
 
 
-def _slack_form(program: Program, loss: Piecewise, f: Term, costs: _Costs, hard: bool) -> list[Term]:
+def _slack_form(program: Program, loss: Piecewise, f: Term, costs: Costs, hard: bool) -> list[Term]:
     """ℓ(r) = min of e²/2q + upper·ξ − lower·ξ* subject to −ε − ξ* ≤ r − e ≤ ε + ξ and ξ, ξ* ≥ 0."""
     risk: list[Term] = []
 
@@ -121,7 +128,7 @@ def _slack_form(program: Program, loss: Piecewise, f: Term, costs: _Costs, hard:
         signs[name.replace("xi", "slack")] = term >= ZERO
         return term
 
-    signs: dict[str, Term] = {}
+    signs: dict[str, Relation] = {}
     over, under = slack("xi", "ξ", r"\xi", loss.upper), slack("xi_star", "ξ*", r"\xi^*", -loss.lower)
     error = None
     if loss.q and not hard:
@@ -152,7 +159,7 @@ def _slack_form(program: Program, loss: Piecewise, f: Term, costs: _Costs, hard:
 
 def dual(objective: Objective) -> Program:
     """maximize Σ [targetᵢ·αᵢ − costᵢ·ℓ*(αᵢ/costᵢ)] − ½αᵀQα over the box in which ℓ* is finite."""
-    loss, costs, hard = objective.loss, _Costs(objective), objective.risk.hard
+    loss, costs, hard = objective.loss, Costs(objective), objective.risk.hard
     program = Program(maximizes=True, per_row={"alpha": Formula("α", r"\alpha")})
     reward = total(Y * ALPHA) if not loss.classifies else constant(loss.margin) * total(ALPHA) if loss.margin else None
     charges = []
@@ -166,7 +173,7 @@ def dual(objective: Objective) -> Program:
         ratio = Term(Formula("aᵢ", "a_i"), costs.divide(ALPHA).build)
         charges.append(costs.total(apply(loss.conjugate_formula, loss.cvxpy_conjugate, a=ratio)))
     sides = list(side_blocks(objective))
-    program.side_unknowns = {side.variable: (side.multiplier.formula, side.count) for side in sides}
+    program.side_unknowns = {side.variable: (side.multiplier.formula, side.size) for side in sides}
     if sides:
         reward = added([reward, *(side.dot(*[side.level.formula.text] * 3) for side in sides)])
     quadratic = symbol(*("uᵀQu", r"u^\top Q u") if sides else ("αᵀQα", r"\alpha^\top Q \alpha"), "quadratic", PRODUCT)
@@ -192,7 +199,7 @@ def dual(objective: Objective) -> Program:
 
 def definitions(objective: Objective, program: Program) -> list[Formula]:
     """What the program's constants stand for."""
-    loss, costs = objective.loss, _Costs(objective)
+    loss, costs = objective.loss, Costs(objective)
     lines = []
     if objective.sides:
         if program.maximizes:
@@ -215,3 +222,21 @@ def definitions(objective: Objective, program: Program) -> list[Formula]:
     return lines + [
         Formula("$name = $value", "$name = $value").fill(name=name, value=value) for name, value in constants
     ]
+
+
+def require_dual(objective: Objective) -> None:
+    if not objective.penalized:
+        raise InputError(
+            "With no penalty (lam=0) the dual has no Q and does not determine the function. "
+            "Use model.primal(), model.representer() or model.solve(), or give lam > 0."
+        )
+
+
+def matrix_q(objective: Objective) -> Formula:
+    own, other = (("yᵢ", "y_i "), ("yⱼ", "y_j ")) if objective.loss.classifies else (("", ""),) * 2
+    if objective.sides:
+        blocks = [f"{side.matrix} $phi(Z)" for side in side_blocks(objective)]
+        text, latex = ("; ".join([f"{sign}$phi({x})", *blocks]) for sign, x in zip(own, ("xᵢ", "x_i"), strict=True))
+        formula = Formula(f"Q = ΨΨᵀ, for Ψ with the rows ({text})", rf"Q = \Psi \Psi^\top, \; \Psi = ({latex})")
+        return formula.fill(phi=Formula("φ", r"\varphi"))
+    return Formula(f"Qᵢⱼ = {own[0]}{other[0]}k(xᵢ, xⱼ)", f"Q_{{ij}} = {own[1]}{other[1]}k(x_i, x_j)")

@@ -42,14 +42,14 @@ class Term:
         )
         return Term(formula, lambda symbols: self.build(symbols) / other.build(symbols))
 
-    def __le__(self, other: Term) -> Term:
-        return apply(Formula("$p ≤ $q", r"$p \le $q"), operator.le, p=self, q=other)
+    def __le__(self, other: Term) -> Relation:
+        return _relation(Formula("$p ≤ $q", r"$p \le $q"), operator.le, self, other)
 
-    def __ge__(self, other: Term) -> Term:
-        return apply(Formula("$p ≥ $q", r"$p \ge $q"), operator.ge, p=self, q=other)
+    def __ge__(self, other: Term) -> Relation:
+        return _relation(Formula("$p ≥ $q", r"$p \ge $q"), operator.ge, self, other)
 
-    def equals(self, other: Term) -> Term:
-        return apply(Formula("$p = $q", "$p = $q"), operator.eq, p=self, q=other)
+    def equals(self, other: Term) -> Relation:
+        return _relation(Formula("$p = $q", "$p = $q"), operator.eq, self, other)
 
     def grouped(self, binding: int) -> Term:
         return Term(self.formula.grouped(binding), self.build)
@@ -57,6 +57,20 @@ class Term:
     def parenthesized(self) -> Term:
         """A quotient that is about to multiply something. In LaTeX the fraction bar already groups it."""
         return Term(Formula(f"({self.formula.text})", self.formula.latex), self.build)
+
+
+@dataclass(frozen=True)
+class Relation(Term):
+    """A constraint, which says that `excess` is at most zero or, for an `equality`, zero."""
+
+    excess: Term
+    equality: bool
+
+
+def _relation(formula: Formula, compare: Callable[..., Any], p: Term, q: Term) -> Relation:
+    whole, (less, more) = apply(formula, compare, p=p, q=q), (q, p) if compare is operator.ge else (p, q)
+    excess = less if more is ZERO else -more if less is ZERO else less - more
+    return Relation(whole.formula, whole.build, excess, compare is operator.eq)
 
 
 def _multiply(p: Any, q: Any) -> Any:

@@ -75,7 +75,7 @@ def pointwise(
 
 def polynomial_of(base: Evaluator, coefficients: Sequence[float]) -> Evaluator:
     series = Series(coefficients)
-    constant, *rising = series(Series([base.constant, 1])).coef.tolist()
+    constant, *rising = np.asarray(series(Series([base.constant, 1])).coef, np.float64).tolist()
 
     def horner(t: Array) -> None:
         if len(rising) < 2:

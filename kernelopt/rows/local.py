@@ -37,7 +37,7 @@ class Rows(ABC):
         height: int,
         stride: int = 1,
     ) -> Result:
-        """`function` of each block of at most `height` rows, combined. With a `stride`, only every so many rows count."""
+        """`function` of each block of at most `height` rows, combined. A `stride` takes every so many rows."""
 
     @abstractmethod
     def each(self, function: Callable[[Block], Array]) -> Any:

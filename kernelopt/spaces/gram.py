@@ -63,7 +63,8 @@ class Gram:
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
         everything = np.arange(self.size)
         rows, columns = (everything if index is None else index for index in (rows, columns))
-        self.fill(out := np.empty((len(rows), len(columns)), self.evaluator.dtype), rows, columns)
+        out: Array = np.empty((len(rows), len(columns)), self.evaluator.dtype)
+        self.fill(out, rows, columns)
         return out
 
     def fill(self, out: Array, rows: Array, columns: Array) -> None:

@@ -1,5 +1,6 @@
 """Newton's method in w, with exact gradients and a sampled Hessian. A kink is rounded ever more narrowly."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -116,6 +117,6 @@ class _Search:
             start.theta[:-1],
             direction[:-1],
         )
-        slopes = self.rows.total(partial(start.slopes, direction, lengths), np.add, HEIGHT, self.stride)
+        slopes = self.rows.total(partial(start.slopes, direction, lengths), operator.add, HEIGHT, self.stride)
         slopes = np.nan_to_num(slopes + w @ change + lengths * (change @ change), nan=1e300)
         return float(np.interp(0, np.append(initial, slopes), np.append(0, lengths)))

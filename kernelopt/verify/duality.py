@@ -1,11 +1,44 @@
 """Checks that tie the primal to the dual."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from .. import inputs
+from ..certificate import feasible
+from ..constrained.multipliers import solve
+from ..errors import InputError
+from ..losses import Piecewise
 from ..model import Model
-from ..solution import Solution
-from .report import Report
+from ..solution import Fitted, Solution
+from .report import Report, solved
+
+
+def weak_duality(model: Model, alpha: Any = None, coef: Any = None, b: float = 0.0) -> Report:
+    """Any feasible α has a dual value no greater than the primal value of any function, given by `coef` and `b`.
+
+    What you leave out is drawn at random. Nothing is repaired, so an α that is not feasible can break the claim.
+    """
+    objective, random = model._objective, np.random.default_rng(0)
+    risk, claim = objective.risk, "Weak duality: a feasible dual value is at most any primal value."
+    if objective.sides or risk.hard or not objective.penalized:
+        return Report(claim, True, {}, "Random points are not feasible for this model. Try strong_duality.", empty=True)
+    K, count = objective.kernel(objective.X), len(model.y)
+    if alpha is None:
+        multipliers = feasible(risk, risk.cost * random.uniform(-1, 1, len(K)), objective.intercept)
+    else:
+        multipliers = inputs.vector("alpha", alpha, count)[objective.rows] / objective.unit
+    v = random.normal(size=len(K)) / len(K) if coef is None else inputs.vector("coef", coef, count)[objective.rows]
+    b = inputs.scalar("b", b, signed=True) * objective.intercept - objective.offset
+    beta, (lower, upper) = risk.sign * multipliers, risk.box
+    primal = objective.unit * (v @ K @ v / 2 + risk.total(risk.residuals(K @ v + b)))
+    dual = objective.unit * (multipliers @ risk.target - risk.conjugates(multipliers).sum() - beta @ K @ beta / 2)
+    tolerance = 1e-12 * (abs(primal) + objective.unit * np.abs(beta) @ np.abs(K) @ np.abs(beta))
+    miss = max(np.max(lower - multipliers), np.max(multipliers - upper), abs(beta.sum()) * objective.intercept, 0)
+    figures = {"primal": primal, "dual": dual, "dual infeasibility": objective.unit * miss, "tolerance": tolerance}
+    note = "This α is not feasible, so the claim does not cover it." * bool(miss > 1e-9 * np.abs(beta).sum())
+    return Report(claim, bool(dual <= primal + tolerance), figures, note)
 
 
 def strong_duality(
@@ -21,7 +54,7 @@ def strong_duality(
         primal = (model.representer() if model.kernel.dimension(model.X) is None else model.primal()).solve(tol=tol)
     lowest, dual = primal.objective, dual or form.solve(tol=tol)
     form.variables["alpha"].value = dual.alpha[model.sample_weight > 0]
-    highest = form.problem.objective.value
+    highest = form.problem.objective.value if not model._objective.sides else dual.certificate.dual
     if np.isnan(highest):  # rounding took α/C just outside the domain of the conjugate
         highest = dual.certificate.dual
     tolerance = 2 * inputs.tolerance(tol) * lowest  # each side is within tol of the optimum
@@ -32,7 +65,7 @@ def strong_duality(
 
 def kkt(subject: Model | Solution, tol: float = 1e-6) -> Report:
     """The Karush–Kuhn–Tucker conditions hold at a solution, or at a model's `solve(tol)`."""
-    certificate = (subject.solve(tol) if isinstance(subject, Model) else subject).certificate
+    certificate = solved(subject, tol).certificate
     tol = inputs.tolerance(tol)
     # Stationarity enters the gap squared; the other conditions enter it directly.
     conditions = {
@@ -49,3 +82,71 @@ def kkt(subject: Model | Solution, tol: float = 1e-6) -> Report:
         figures | {"tolerance": tol, "tolerance on stationarity": np.sqrt(tol)},
         f"Too large: {', '.join(failed)}." if failed else "",
     )
+
+
+def complementary_slackness(subject: Model | Solution, tol: float = 1e-6) -> Report:
+    """Row by row, αᵢ/C is a slope of the loss at that row's residual.
+
+    For the SVM: α = 0 outside the margin, α = C inside it, and anything between only on it.
+    """
+    solution = solved(subject, tol)
+    table, tolerance = solution.table(), inputs.tolerance(tol) * solution.objective
+    worst, where = int(table["gap_share"].argmax()), next(iter(table))
+    figures = {f"{role} rows": int(np.sum(table["role"] == role)) for role in ("inactive", "free", "bounded")}
+    figures |= {"worst row": worst, f"its {where}": table[where][worst], "its α": table["alpha"][worst]}
+    figures |= {"its share of the gap": table["gap_share"][worst], "tolerance": tolerance}
+    claim = "Complementary slackness: each αᵢ is the one that its row's residual calls for."
+    return Report(claim, bool(table["gap_share"][worst] <= tolerance), figures)
+
+
+def sensitivity(model: Model, row: int | None = None, solution: Solution | None = None, tol: float = 1e-8) -> Report:
+    """αᵢ is the rate at which the optimum rises as row i's required margin, or its target, is raised.
+
+    The model is solved again on either side. The row is by default the one with the largest α that is not at a bound.
+    """
+    objective, solution = model._objective, solution or model.solve(tol)
+    if row is None:
+        candidates = solution.free if len(solution.free) else objective.rows
+        row = int(candidates[np.abs(solution.alpha[candidates]).argmax()])
+    if inputs.whole("row", row, 0) not in objective.rows:
+        raise InputError(f"row={row} is not a training row of positive weight. Give one that is.")
+    step, nudge = 1e-2 * objective.risk.scale, np.zeros(len(model.y))
+    nudge[row] = -step * (model.y[row] if model.loss.classifies else 1)
+    low, middle, high = (
+        solve(replace(objective, baseline=side * nudge), None, None, inputs.Limits(inputs.tolerance(tol)))
+        for side in (-1, 0, 1)
+    )
+    # The optimum is convex in the target, so its slope lies between these two.
+    below, above = (middle.objective - low.objective) / step, (high.objective - middle.objective) / step
+    gaps = sum(one.certificate.gap for one in (low, middle, high))
+    tolerance = (gaps + tol * solution.objective) / step
+    figures = {"row": row, "α": solution.alpha[row], "slope below": below, "slope above": above, "tolerance": tolerance}
+    holds = below - tolerance <= solution.alpha[row] <= above + tolerance
+    return Report("Sensitivity: αᵢ is the price of demanding more of row i.", bool(holds), figures)
+
+
+def intercept_recovery(subject: Model | Solution, rows: Any = None, tol: float = 1e-6) -> Report:
+    """Each free support vector s gives the intercept: for the SVM, b = yₛ − w·φ(xₛ). Other `rows` need not."""
+    solution, claim = solved(subject, tol), "Intercept recovery: each free support vector determines b."
+    if not isinstance(solution, Fitted):
+        raise InputError("This solution does not hold its training rows. Give a model, or a solution found in memory.")
+    objective, (low, high) = solution._objective, solution.intercept_interval
+    rows = solution.free if rows is None else np.arange(len(solution.alpha))[np.atleast_1d(rows)]
+    if not (objective.intercept and isinstance(objective.loss, Piecewise) and len(rows)):
+        note = "It needs an intercept, a piecewise loss and a free support vector. Without the last, b is an interval."
+        return Report(claim, True, {"least b": low, "greatest b": high}, note, empty=True)
+    risk, alpha = objective.risk_of(rows), solution.alpha[rows] / objective.unit
+    scores = solution.decision_function(objective.data.points[rows]) - solution.intercept
+    implied = (
+        risk.sign * (risk.target - risk.epsilon * np.sign(alpha) - risk.stiffness * alpha) + objective.offset - scores
+    )
+    # A row that misses by d has a share of the gap of at least d times its α's room to move.
+    allowed = inputs.tolerance(tol) * solution.objective / objective.unit
+    room = np.minimum(np.abs(alpha), np.minimum(alpha - risk.box[0], risk.box[1] - alpha))
+    tolerances = np.sqrt(2 * allowed * risk.stiffness) + allowed / np.where(
+        room > 0, room, np.abs(solution.alpha).max() / objective.unit or 1
+    )
+    worst = int(np.argmax(np.abs(implied - solution.intercept) / (tolerances + 1e-300)))
+    figures = {"rows": len(rows), "intercept": solution.intercept, f"b from row {rows[worst]}": implied[worst]}
+    holds = abs(implied[worst] - solution.intercept) <= tolerances[worst]
+    return Report(claim, bool(holds), figures | {"tolerance": tolerances[worst]})

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import linalg
 
 from .. import inputs
-from ..arrays import EPS, dense
+from ..arrays import EPS, Array, dense
 from ..errors import InputError
-from ..kernels import Explicit, Kernel
+from ..kernels import Explicit, Gaussian, Kernel, Taylor
+from ..kernels.validity import examine
 from ..model import Model
 from ..solution import Solution
 from .report import Report
@@ -20,6 +21,48 @@ if TYPE_CHECKING:
     from ..forms import Form
 
 _TRICK_ROWS = 1_000
+
+
+def _span(features: Array) -> Array:
+    """An orthonormal basis of the rows' span. Columns in very different units would hide directions from the rank."""
+    sizes = np.linalg.norm(features, axis=0)
+    sizes[sizes == 0] = 1
+    return np.linalg.qr(sizes[:, None] * linalg.orth((features / sizes).T))[0]
+
+
+def orthogonal_decomposition(model: Model, w: Any = None, inside: Any = None) -> Report:
+    """Any w is a part in the span of the φ(xᵢ) plus a rest, which changes no training score and only adds norm.
+
+    By default w is random, and its part `inside` the span is found by projection.
+    """
+    claim, points = (
+        "Orthogonal decomposition: the part of w outside the data's span only adds norm.",
+        model._objective.expanded.X,
+    )
+    if model.kernel.feature_map(points) is None:
+        return Report(claim, True, {}, "This kernel has no finite φ. Try k.taylor(degree) or a polynomial.", empty=True)
+    features = dense(model.kernel.features(points))
+    span, size = _span(features), features.shape[1]
+    w = np.random.default_rng(0).normal(size=size) if w is None else inputs.floats("w", w)
+    kept = (
+        span @ (w @ span)
+        if inside is None and w.shape == (size,)
+        else inputs.floats("inside", w if inside is None else inside)
+    )
+    if not w.shape == kept.shape == (size,):
+        raise InputError(f"w and inside have shapes {w.shape} and {kept.shape}. Give each {size} entries, as φ has.")
+    rest, reach = w - kept, np.linalg.norm(features, axis=1).max() * np.linalg.norm(w)
+    figures = {
+        "‖w‖²": w @ w,
+        "‖inside‖² + ‖rest‖²": kept @ kept + rest @ rest,
+        "‖rest‖²": rest @ rest,
+        "largest score of the rest": np.abs(features @ rest).max(),
+        "tolerance": 1e-10 * reach,
+    }
+    holds = figures["largest score of the rest"] <= 1e-10 * reach and abs(kept @ rest) <= 1e-10 * (w @ w)
+    if holds and span.shape[1] == size:
+        return Report(claim, True, figures, "The span is everything. Use fewer rows or more features.", empty=True)
+    return Report(claim, bool(holds), figures)
 
 
 def representer_theorem(subject: Model | Form, solution: Solution | None = None, tol: float = 1e-8) -> Report:
@@ -37,11 +80,7 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
         return Report(claim, True, {}, note, empty=True)
     solution = solution or (subject if isinstance(subject, Primal) else Primal(objective)).solve(tol=tol)
     features, w = dense(objective.kernel.features(points)), solution.w
-    # Columns in very different units would hide directions from the rank.
-    sizes = np.linalg.norm(features, axis=0)
-    sizes[sizes == 0] = 1
-    directions = linalg.orth((features / sizes).T)
-    span = np.linalg.qr(sizes[:, None] * directions)[0]
+    span = _span(features)
     outside = float(np.linalg.norm(w - span @ (w @ span)))
     # A part outside the span adds half its squared norm to the objective and changes nothing else.
     tolerance = np.sqrt(2 * inputs.tolerance(tol) * solution.objective / objective.unit)
@@ -60,15 +99,19 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
     return Report(claim, bool(outside <= tolerance), figures | {"tolerance": tolerance})
 
 
+def _on_rows(subject: Kernel | Model, X: Any) -> tuple[Kernel, Any]:
+    if isinstance(subject, Model):
+        return _on_rows(subject.kernel, subject._objective.X if X is None else X)
+    if X is None:
+        raise InputError("A kernel has no data of its own. Give rows to check it on, as X.")
+    kernel, points = subject.bind(X)
+    return kernel, points[:_TRICK_ROWS]
+
+
 def kernel_trick(subject: Kernel | Model, X: Any = None, phi: Callable[[Any], Any] | None = None) -> Report:
     """k(a, b) equals φ(a)·φ(b) on the first 1,000 rows of X, for the kernel's own φ or a `phi` that you propose."""
     claim = "Kernel trick: k(a, b) = φ(a)·φ(b)."
-    if isinstance(subject, Model):
-        return kernel_trick(subject.kernel, subject.X if X is None else X, phi)
-    if X is None:
-        raise InputError("A kernel has no data of its own. Give rows to check it on: kernel_trick(k, X).")
-    kernel, points = subject.bind(X)
-    points = points[:_TRICK_ROWS]
+    kernel, points = _on_rows(subject, X)
     if phi is None and kernel.feature_map(points) is None:
         return Report(
             claim, True, {}, "This kernel has no finite φ. Try k.taylor(degree), or propose a phi.", empty=True
@@ -80,3 +123,40 @@ def kernel_trick(subject: Kernel | Model, X: Any = None, phi: Callable[[Any], An
     tolerance = 1e3 * EPS * np.sqrt(features.shape[1])
     figures = {"dimension of φ": features.shape[1], "largest relative difference": difference, "tolerance": tolerance}
     return Report(claim, bool(difference <= tolerance), figures)
+
+
+def kernel_validity(subject: Kernel | Model, X: Any = None) -> Report:
+    """The Gram matrix of the first 1,000 rows of X is positive semidefinite. That can refute, never prove."""
+    kernel, points = _on_rows(subject, X)
+    K = kernel(points)
+    values, validity = np.linalg.eigvalsh((K + K.T) / 2), examine(K.copy(), np.arange(len(K)), len(K))
+    figures = {
+        "least eigenvalue": values[0],
+        "greatest eigenvalue": values[-1],
+        "rounding": len(K) * EPS * np.abs(values).max(),
+    }
+    proved = (proof := kernel.proof()) and not proof.declared
+    note = (
+        f"Refuted: {validity.reason}."
+        if not validity
+        else "It is also valid by construction."
+        if proved
+        else "Not refuted on these rows."
+    )
+    return Report("Validity: the kernel's Gram matrix is positive semidefinite.", bool(validity), figures, note)
+
+
+def taylor_features(kernel: Gaussian, X: Any, degree: int, bound: float | None = None) -> Report:
+    """The Gaussian is within the Taylor tail, or a `bound` that you propose, of its features up to `degree`."""
+    inputs.instance("kernel", kernel, Gaussian, "ko.kernels.Gaussian(sigma=1)")
+    gaussian, points = _on_rows(kernel, X)
+    truncated = Taylor(gaussian, degree)
+    features = truncated.features(points)
+    error, bound = (
+        np.abs(gaussian(points) - features @ features.T).max(),
+        truncated.error_bound(points) if bound is None else bound,
+    )
+    figures = {"features": features.shape[1], "largest error": error, "bound": bound, "tolerance": 1e3 * EPS}
+    return Report(
+        "Taylor features: the Gaussian is the limit of these inner products.", bool(error <= bound + 1e3 * EPS), figures
+    )

@@ -1,0 +1,132 @@
+"""Figures of multipliers, solvers, grids, kernels and losses."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..arrays import EPS
+from ..errors import InputError
+from ..kernels import Kernel
+from ..losses import Loss
+from ..solution import Solution
+from ..tuning import CrossValidation, Path
+from .style import BLUE, GRAY, GREEN, ORANGE, axes, finish
+
+
+def multipliers(solution: Solution, *, ax: Axes | None = None) -> Axes:
+    """Each row's α against its margin or residual. Complementary slackness puts them on the loss's slope."""
+    table, ax = solution.table(), axes(ax)
+    where = next(iter(table))
+    for role, color, marker in (("inactive", BLUE, "."), ("free", GREEN, "o"), ("bounded", ORANGE, "s")):
+        if (rows := table["role"] == role).any():
+            ax.scatter(table[where][rows], table["alpha"][rows], color=color, marker=marker, s=24, label=role)
+    return finish(ax, "margin y·f(x)" if where == "margin" else "residual y − f(x)", "α")
+
+
+def convergence(solution: Solution, *, gap: bool = False, label: str | None = None, ax: Axes | None = None) -> Axes:
+    """The solver's primal and dual values by iteration, or with `gap` their relative difference on a log scale."""
+    if not solution.trace:
+        raise InputError("This solution has no trace. Give one straight from solve().")
+    (primal, dual), ax = np.array([(step.primal, step.dual) for step in solution.trace]).T, axes(ax)
+    steps, marker = np.arange(1, len(primal) + 1), "." if len(primal) < 60 else ""
+    if gap:
+        color, style = _next_style(ax)
+        ax.loglog(
+            steps,
+            np.maximum(1 - dual / primal, EPS),
+            color=color,
+            linestyle=style,
+            marker=marker,
+            label=label or solution.solver,
+        )
+        return finish(ax, "iteration", "relative gap")
+    ax.plot(steps, primal, color=ORANGE, marker=marker, label="primal")
+    ax.plot(steps, dual, color=BLUE, marker=marker, linestyle="--", label="dual")
+    ax.axhline(solution.objective, color=GRAY, linewidth=0.6)
+    ax.set_ylim(0, 2.5 * solution.objective or 1)
+    return finish(ax, "iteration", "value")
+
+
+def path(solutions: Path, *, ax: Axes | None = None) -> Axes:
+    """How many rows are free and bounded support vectors, and how many are inactive, along a path."""
+    order, ax = np.argsort(solutions.values), axes(ax)
+    roles = np.array([solutions[k].table()["role"] for k in order])
+    for role, color, style in (("inactive", BLUE, ".:"), ("free", GREEN, "o-"), ("bounded", ORANGE, "s--")):
+        ax.semilogx(solutions.values[order], (roles == role).sum(axis=1), style, color=color, markersize=4, label=role)
+    return finish(ax, solutions.parameter, "rows")
+
+
+def cross_validation(result: CrossValidation, labels: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The mean score against C or λ; over several kernels, a surface whose rows have these `labels`."""
+    order, ax = np.argsort(result.values), axes(ax)
+    values, mean = result.values[order], result.mean[..., order]
+    if mean.ndim == 1:
+        error = result.scores.std(axis=0)[order] / np.sqrt(len(result.scores))
+        ax.fill_between(
+            values, mean - error, mean + error, color=BLUE, alpha=0.2, linewidth=0, label="± standard error"
+        )
+        ax.semilogx(values, mean, "o-", color=BLUE, markersize=4)
+        ax.axvline(result.best, color=GRAY, linestyle="--", label="best")
+        return finish(ax, result.parameter, result.scoring)
+    image, every = ax.imshow(mean, cmap="cividis", aspect="auto", origin="lower"), 1 + len(values) // 8
+    ax.figure.colorbar(image, ax=ax).set_label(result.scoring, parse_math=False)
+    ax.set_xticks(range(0, len(values), every), [f"{value:.3g}" for value in values[::every]])
+    ax.set_yticks(range(len(mean)), [*map(str, result.kernels if labels is None else labels)], parse_math=False)
+    ax.scatter(
+        np.searchsorted(values, result.best),
+        result._winner[0],
+        marker="*",
+        s=160,
+        color="white",
+        edgecolors="black",
+        label="best",
+    )
+    return finish(ax, result.parameter, "kernel")
+
+
+def gram(kernel: Kernel, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The Gram matrix, with its rows sorted by `y` if that is given."""
+    K, ax = kernel(X), axes(ax)
+    order = np.arange(len(K)) if y is None else np.argsort(np.ravel(y), kind="stable")
+    ax.figure.colorbar(ax.imshow(K[np.ix_(order, order)], cmap="cividis"), ax=ax, label="k(xᵢ, xⱼ)")
+    return finish(ax, "j", "i")
+
+
+def spectrum(kernel: Kernel, X: Any, *, ax: Axes | None = None) -> Axes:
+    """The sizes of the Gram matrix's eigenvalues. A negative one above the level of rounding refutes the kernel."""
+    values, ax = np.linalg.eigvalsh(kernel(X)), axes(ax)
+    values = values[np.argsort(-np.abs(values))]
+    rounding, rank = len(values) * EPS * abs(values[0]), np.arange(1, len(values) + 1)
+    for name, chosen, color, marker in (
+        ("positive", values > rounding, BLUE, "o"),
+        ("negative", values < -rounding, ORANGE, "v"),
+        ("rounding", np.abs(values) <= rounding, GRAY, "."),
+    ):
+        if chosen.any():
+            ax.semilogy(rank[chosen], np.abs(values[chosen]), marker, color=color, markersize=4, label=name)
+    return finish(ax, "rank", "|eigenvalue|")
+
+
+def loss(loss: Loss, *, ax: Axes | None = None) -> Axes:
+    """The loss against the margin or the residual. Draw `conjugate` on the axes beside it."""
+    x, ax = np.linspace(-3, 3, 601), axes(ax)
+    _curve(ax, x, loss.value(loss.margin - x if loss.classifies else x), loss)
+    return finish(ax, "margin y·f" if loss.classifies else "residual y − f", "loss ℓ")
+
+
+def conjugate(loss: Loss, *, ax: Axes | None = None) -> Axes:
+    """ℓ*(a) where it is finite, which is the range of αᵢ/C. Dots mark the ends of that range."""
+    a, ax = np.linspace(max(loss.lower, -3), min(loss.upper, 3), 601), axes(ax)
+    ends = [k for k, end in ((0, loss.lower), (600, loss.upper)) if abs(end) <= 3]
+    _curve(ax, a, loss.conjugate(a), loss, marker="o", markevery=ends)
+    return finish(ax, "a = α/C", "conjugate ℓ*")
+
+
+def _curve(ax: Axes, x: Any, y: Any, loss: Loss, **marks: Any) -> None:
+    color, style = _next_style(ax)
+    ax.plot(x, y, color=color, linestyle=style, label=repr(loss), **marks)
+
+
+def _next_style(ax: Axes) -> tuple[str, str]:
+    return [(BLUE, "-"), (ORANGE, "--"), (GREEN, ":"), (GRAY, "-.")][len(ax.lines) % 4]

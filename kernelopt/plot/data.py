@@ -1,0 +1,161 @@
+"""Figures in the space of the data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from scipy.spatial import ConvexHull
+
+from .. import inputs
+from ..arrays import Array, dense
+from ..errors import InputError
+from ..kernels import Kernel, Linear
+from ..kernels.centers import Centers
+from ..losses import Piecewise
+from ..model import Model, svm
+from ..solution import Fitted, Solution
+from .style import BLUE, GRAY, GREEN, ORANGE, axes, finish
+
+_SHADES = LinearSegmentedColormap.from_list("classes", ["#9CC8E2", "white", "#F5D79B"])
+
+
+def _rows(solution: Solution, X: Any, y: Any, width: int) -> tuple[Array, Array, Sequence[Any]]:
+    """The points to draw, their targets or ±1, and the axes' names."""
+    inputs.instance("solution", solution, Solution, "the result of model.solve()")
+    if X is not None and y is not None:
+        points, y = solution._predictor.read(X), np.ravel(y)
+        y = y if solution.classes is None else np.where(y == solution.classes[1], 1, -1)
+    elif isinstance(solution, Fitted):
+        points, y = solution._objective.X, solution._objective.data.y[solution._objective.rows]
+    else:
+        raise InputError("This solution does not hold its training rows. Give X= and y=, or a sample of them.")
+    if points.shape[1:] != (width,):
+        raise InputError(
+            f"This figure needs {width} numeric feature(s), but X has shape {points.shape}. Fit on so many."
+        )
+    return dense(points), y, solution._predictor.columns or ("x₁", "x₂")[:width] * (width > 1) or ("x",)
+
+
+def _classes(ax: Any, points: Array, y: Array, classes: Any) -> None:
+    for sign, label, color, marker in zip((-1, 1), classes, (BLUE, ORANGE), "o^", strict=True):
+        ax.scatter(
+            *points[y == sign].T, color=color, marker=marker, s=22, linewidths=0, label=f"class {label}", zorder=3
+        )
+
+
+def _support(ax: Axes, solution: Solution, points: Array, own: bool) -> None:
+    if own and isinstance(solution, Fitted) and isinstance(loss := solution._predictor.loss, Piecewise):
+        counted = solution._objective.rows
+        for name, rows, marker in (("free", solution.free, "o"), ("bounded", solution.bounded, "s")):
+            if len(rows) and (loss.epsilon or not loss.lower or not loss.q):  # otherwise every row is one
+                marks = {"s": 85, "facecolors": "none", "edgecolors": "black" if name == "free" else GRAY}
+                ax.scatter(
+                    *points[np.searchsorted(counted, rows)].T,
+                    marker=marker,
+                    linewidths=0.8,
+                    label=f"{name} support",
+                    **marks,
+                )
+
+
+def _span(values: Array, count: int) -> Array:
+    room = 0.12 * (np.ptp(values) or 1)
+    return np.linspace(values.min() - room, values.max() + room, count)
+
+
+def boundary(solution: Solution, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The decision boundary in two features, with margins, support vectors and a network's centers."""
+    (points, signs, names), ax = _rows(solution, X, y, 2), axes(ax)
+    if solution.classes is None:
+        raise InputError("This is a regression, which has no boundary. Use ko.plot.regression.")
+    grid = np.meshgrid(*(_span(column, 160) for column in points.T))
+    scores = solution.decision_function(np.column_stack([part.ravel() for part in grid])).reshape(160, 160)
+    ax.contourf(*grid, np.tanh(scores / 2), np.linspace(-1, 1, 21), cmap=_SHADES)
+    margin = solution._predictor.loss.margin
+    for level, style in [(0, "-")] + [(-margin, "--"), (margin, "--")] * bool(margin):
+        if scores.min() < level < scores.max():
+            ax.contour(*grid, scores, [level], colors="black", linestyles=style, linewidths=0.7 if level else 1.4)
+    _classes(ax, points, signs, solution.classes)
+    _support(ax, solution, points, X is None)
+    if isinstance(solution._predictor.kernel, Centers):
+        ax.scatter(
+            *dense(solution.points).T, marker="X", s=90, color=GREEN, edgecolors="black", label="centers", zorder=4
+        )
+    return finish(ax, *names)
+
+
+def regression(solution: Solution, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The fitted curve in one feature, with its tube and support vectors."""
+    (points, targets, names), ax = _rows(solution, X, y, 1), axes(ax)
+    x = _span(points, 400)
+    curve = solution.decision_function(x[:, None])
+    if tube := getattr(solution._predictor.loss, "epsilon", 0):
+        ax.fill_between(x, curve - tube, curve + tube, color=ORANGE, alpha=0.3, linewidth=0, label="tube")
+    ax.plot(x, curve, color="black", label="f")
+    ax.scatter(points[:, 0], targets, color=BLUE, s=16, linewidths=0, zorder=3)
+    _support(ax, solution, np.column_stack([points, targets]), X is None)
+    return finish(ax, names[0], "y")
+
+
+def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None = None) -> Axes:
+    """The rows in two or three coordinates of φ: by default those that vary, or the three that the solution uses most.
+
+    Where those are all that vary, the separating line or plane is drawn too.
+    """
+    kernel: Kernel = model.kernel
+    phi, names, solution = dense(kernel.features(model.X)), kernel.feature_names(model.X), model.solve()
+    varying = np.flatnonzero(np.ptp(phi, axis=0))
+    chosen = (
+        np.sort(varying[np.argsort(-np.abs(solution.w * phi.std(axis=0))[varying])[:3]])
+        if features is None
+        else np.array(features)
+    )
+    if model.classes is None or len(chosen) not in (2, 3):
+        raise InputError("The lift needs two classes, and two or three features that vary. Try Polynomial(2).")
+    ax = axes(ax, **{"projection": "3d"} if len(chosen) == 3 else {})
+    if len(chosen) == 3 and ax.name != "3d":
+        raise InputError('Three features need axes made with projection="3d". Give such axes, or features= with two.')
+    points, w = phi[:, chosen], solution.w[chosen]
+    _classes(ax, points, model.y, model.classes)
+    if set(varying) <= set(chosen) and w.any():
+        offset, last = (
+            solution.decision_function(model.X[:1])[0] - points[0] @ w,
+            int(np.abs(w * points.std(axis=0)).argmax()),
+        )
+        plane = [*np.meshgrid(*(_span(column, 2) for column in np.delete(points, last, axis=1).T))]
+        plane.insert(
+            last,
+            -(offset + sum(weight * part for weight, part in zip(np.delete(w, last), plane, strict=True))) / w[last],
+        )
+        draw = getattr(ax, "plot" if len(chosen) == 2 else "plot_surface")
+        draw(*plane, color="black", alpha=1 if len(chosen) == 2 else 0.2)
+    if len(chosen) == 3:
+        ax.set(zlabel=names[chosen[2]].replace("$", r"\$"))
+        ax.locator_params(nbins=3)
+        ax.set_box_aspect(None, zoom=0.88)  # type: ignore[call-arg]
+    return finish(ax, names[chosen[0]], names[chosen[1]])
+
+
+def hulls(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """The two classes' convex hulls and their nearest points, which the hard-margin dual finds."""
+    solution = svm(X, y, kernel=Linear(), C=np.inf).solve()
+    (points, signs, names), ax = _rows(solution, None, None, 2), axes(ax)
+    _classes(ax, points, signs, solution.classes)
+    nearest = []
+    for sign, color in ((-1, BLUE), (1, ORANGE)):
+        own = points[signs == sign]
+        nearest.append(np.average(own, axis=0, weights=solution.alpha[signs == sign]))
+        ax.fill(*(own[ConvexHull(own, qhull_options="QJ").vertices] if len(own) > 3 else own).T, color=color, alpha=0.2)
+    ax.plot(*np.transpose(nearest), "k-D", markersize=5, label="nearest points", zorder=4)
+    middle = np.mean(nearest, axis=0)
+    ax.axline(
+        tuple(middle),
+        tuple(middle + solution.w[::-1] * [1, -1] / (solution.w @ solution.w)),
+        color=GRAY,
+        linestyle="--",
+        label="boundary",
+    )
+    ax.set_aspect("equal")
+    return finish(ax, *names)

@@ -1,0 +1,109 @@
+"""Checks that compare a model with a related one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import inputs, statement
+from ..errors import InputError, NoSolution, NotCertified
+from ..kernels.centers import Centers
+from ..losses import Hinge
+from ..model import Model
+from ..solution import Solution
+from .report import Report, solved
+
+
+def _variant(model: Model, **changes: Any) -> Model:
+    terms = model._terms._replace(**changes)
+    return Model._of(terms, statement.restated(model._objective, terms))
+
+
+def separability(model: Model, tol: float = 1e-6) -> Report:
+    """Some function of this kernel has yᵢf(xᵢ) > 0 on every row. If none has, the note says which rows prevent it."""
+    claim = "Separability: some f in this kernel's space puts every row strictly on its own side."
+    if model.classes is None:
+        return Report(claim, True, {}, "This model has no classes.", empty=True)
+    terms = model._terms._replace(loss=Hinge(), penalty_weight=1.0, loss_weight=np.inf, averaged=False)
+    try:
+        solution = Model._of(terms, replace(model._objective, **terms._asdict(), sides=None)).solve(tol)
+    except NoSolution as error:
+        return Report(claim, False, {"rows in the witness": np.count_nonzero(error.witness)}, str(error))
+    except NotCertified as error:
+        solution = error.solution
+    least = solution.table()["margin"][model.sample_weight > 0].min()
+    if not least > 0:
+        return Report(claim, True, {"least y·f": least}, "float64 can neither show nor refute it here.", empty=True)
+    return Report(claim, True, {"least y·f": least, "geometric margin": 1 / np.sqrt(2 * solution.objective)})
+
+
+def c_lambda_equivalence(model: Model, lam: float | None = None, tol: float = 1e-8) -> Report:
+    """The model stated with C has the same minimizer as with λ = 1/(C·Σsᵢ), or with a `lam` that you propose."""
+    claim = "C and λ: the sum of losses with C and their mean with λ = 1/(C·Σsᵢ) have the same minimizer."
+    if not np.isfinite(model.C):
+        return Report(claim, True, {}, "C=inf demands zero loss and lam=0 drops the penalty; they differ.", empty=True)
+    lam = model.lam if lam is None else inputs.scalar("lam", lam)
+    summed = _variant(model, penalty_weight=1.0, loss_weight=model.C, averaged=False).solve(tol)
+    averaged = _variant(model, penalty_weight=lam, loss_weight=1 / model._size[1], averaged=True).solve(tol)
+    figures = {
+        "C": model.C,
+        "λ": lam,
+        "optimum with C": summed.objective,
+        "optimum with λ, over λ": averaged.objective / lam,
+    }
+    one, two = (solution.decision_function(model.X) - solution.intercept for solution in (summed, averaged))
+    reach = np.sqrt(
+        np.abs(model.kernel.evaluator(model._objective.X, "exact").whole().diagonal(model._objective.data.points).max())
+    )
+    tolerance = reach * sum(np.sqrt(2 * gap) for gap in (summed.certificate.gap, averaged.certificate.gap / lam))
+    difference = np.abs(one - two).max()
+    return Report(
+        claim, bool(difference <= tolerance), figures | {"largest score difference": difference, "tolerance": tolerance}
+    )
+
+
+def absorbed_bias(model: Model, absorbed: Solution | None = None, tol: float = 1e-8) -> Report:
+    """With the kernel k + 1 and no intercept, b is penalized: the optimum rises, by at most b²/2.
+
+    `absorbed` may be a solution that you propose for that second model.
+    """
+    claim = "Absorbed bias: a constant feature acts as a penalized intercept."
+    if not (model.intercept and model._objective.penalized) or isinstance(model.kernel, Centers):
+        return Report(claim, True, {}, "It needs an exact model with an intercept and a penalty.", empty=True)
+    free, absorbed = model.solve(tol), absorbed or _variant(model, kernel=model.kernel + 1, intercept=False).solve(tol)
+    most, tolerance = (
+        free.objective + model._objective.unit * free.intercept**2 / 2,
+        free.certificate.gap + absorbed.certificate.gap,
+    )
+    figures = {
+        "free intercept": free.objective,
+        "absorbed": absorbed.objective,
+        "at most": most,
+        "tolerance": tolerance,
+    }
+    return Report(claim, bool(free.objective - tolerance <= absorbed.objective <= most + tolerance), figures)
+
+
+def restriction(network: Model, exact: Solution | None = None, tol: float = 1e-6) -> Report:
+    """An RBF network with penalty="kernel" is the exact model on a subspace, so its optimum is no lower."""
+    claim = "Restriction: the network's optimum bounds the exact model's from above."
+    if not isinstance(centers := network.kernel, Centers):
+        raise InputError("This model is not an RBF network. Give one from ko.rbf_network.")
+    restricted, exact = network.solve(tol), exact or _variant(network, kernel=centers.kernel).solve(tol)
+    figures = {"network": restricted.objective, "exact": exact.objective, "tolerance": exact.certificate.gap}
+    note = "" if centers.whitened else 'With penalty="ridge" it is a different model, which the claim does not cover.'
+    return Report(claim, bool(exact.certificate.dual <= restricted.objective), figures, note)
+
+
+def expansion(subject: Model | Solution, X: Any = None, coef: Any = None) -> Report:
+    """Predictions are Σ coefⱼ·k(pointsⱼ, x) + b, on the rows of X or else on those points. You may propose `coef`."""
+    solution = solved(subject, 1e-6)
+    points, own = solution._terms()
+    rows = points[:1000] if X is None else solution._predictor.read(X)
+    K, coef = solution.kernel(rows, points), own if coef is None else inputs.vector("coef", coef, len(own))
+    difference = np.abs(K @ coef + solution.intercept - solution.decision_function(rows)).max()
+    tolerance = 1e-10 * (np.abs(K) @ np.abs(coef) + abs(solution.intercept)).max()
+    figures = {"hidden units": np.count_nonzero(coef), "largest difference": difference, "tolerance": tolerance}
+    return Report(
+        "Expansion: f is a weighted sum of kernel values, a two-layer network.", bool(difference <= tolerance), figures
+    )

@@ -1,0 +1,79 @@
+"""Figures, and the lessons and examples that draw them."""
+
+import io
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import kernelopt as ko
+
+PROBLEMS = Path(__file__).parent.parent / "problems"
+SCRIPTS = [
+    *sorted(PROBLEMS.glob("lessons/*.py")),
+    *(PROBLEMS / f"{name}.py" for name in ("fair_classifier", "dose_response", "pinned_values")),
+]
+X, y = ko.datasets.moons(50)
+
+
+@pytest.fixture(autouse=True)
+def offscreen(monkeypatch):
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", lambda: plt.gcf().canvas.draw())
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_each_script_runs_and_draws(script):
+    """The lessons assert their own claims."""
+    runpy.run_path(str(script))
+    assert plt.get_fignums()
+
+
+def test_the_index_names_real_lessons_and_checks():
+    index = (PROBLEMS / "lessons" / "README.md").read_text(encoding="utf-8")
+    assert all(f"({lesson.name})" in index for lesson in PROBLEMS.glob("lessons/*.py"))
+    assert all(f"`{name}`" in index for name in set(ko.verify.__all__) - {"all", "Report", "Reports"})
+
+
+def marked(ax, label):
+    return next(np.asarray(artist.get_offsets()) for artist in ax.collections if artist.get_label() == label)
+
+
+def test_the_boundary_marks_the_right_rows():
+    solution, ax = ko.svm(X, y, sample_weight=np.arange(50) % 3).solve(), plt.subplots()[1]
+    assert ko.plot.boundary(solution, ax=ax) is ax
+    assert_allclose(marked(ax, "free support"), X[solution.free])
+    assert_allclose(marked(ax, "bounded support"), X[solution.bounded])
+    assert_allclose(solution.decision_function(ax.collections[1].get_paths()[0].vertices), 0, atol=1e-2)
+    streamed = ko.rbf_network(X, y, centers=4).solve(solver="streaming")
+    assert_allclose(marked(ko.plot.boundary(streamed, X, y), "centers"), streamed.points)
+
+
+def test_the_hulls_nearest_points():
+    ax = ko.plot.hulls([[0, 1], [0, -1], [-1, 0], [2, 0.5], [3, 1]], [0, 0, 0, 1, 1])
+    assert_allclose(ax.lines[0].get_xydata(), [[0, 0.5], [2, 0.5]], atol=1e-5)
+
+
+def test_a_users_text_is_not_read_as_a_formula():
+    frame = pd.DataFrame(X, columns=[r"$\oops$", "_$x^$"])
+    model = ko.svm(frame, np.where(y > 0, r"$\bad$", "_b"))
+    found = model.cross_validate(C=[1, 10], kernels=[ko.kernels.Gaussian().on([name]) for name in frame], cv=2)
+    for ax in (
+        ko.plot.cross_validation(found),
+        ko.plot.cross_validation(model.cross_validate(C=[1, 10])),
+        ko.plot.boundary(model.solve()),
+    ):
+        ax.figure.savefig(io.BytesIO())  # raises on a bad formula
+    assert ax.get_xlabel() == r"$\oops$"
+    assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == [r"class $\bad$", "class _b"]
+
+
+def test_the_wrong_number_of_features_is_named():
+    with pytest.raises(ko.InputError, match="needs 2"):
+        ko.plot.boundary(ko.svm(*ko.datasets.line()).solve())
