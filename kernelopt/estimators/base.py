@@ -23,6 +23,7 @@ from ..losses import Loss
 from ..model import Model
 from ..objective import TrainingSet
 from ..solution import Solution
+from ..storage.codec import user_code
 from ..stored import Stored
 from . import joint, settings
 
@@ -47,7 +48,8 @@ class Estimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, weights = self._checked(X, y, sample_weight)
         problems, models = self._state(X, y, weights)
-        small = len(models) > 1 and X.shape[0] < 30_000 and not callable(self.kernel)
+        # Small problems cannot keep two threads busy each, so they run side by side. User code need not be thread-safe.
+        small = len(problems[0].rows) < 5_000 and not any(True for _ in user_code(models[0].kernel))
         self._adopt(parallel.run(self._solve, models, threaded=small), problems, X, y)
         return self
 
@@ -102,13 +104,13 @@ class Estimator(BaseEstimator):
 
     def _solve(self, model: Model) -> Solution:
         most = getattr(self, "max_iter", -1)
-        start, options = None, {"max_iter": None if most == -1 else most, "progress": bool(getattr(self, "verbose", 0))}
+        start, verbose = None, bool(getattr(self, "verbose", False))
         if model._size[0] <= _TINY and most == -1:  # so that weights and repeated rows agree to the last digits
             try:
                 start = model.solve(min(1e-13, inputs.tolerance(self.tol)), max_iter=60)
             except NotCertified as error:
                 start = error.solution
-        solution = model.solve(self.tol, warm_start=start, **options)
+        solution = model.solve(self.tol, warm_start=start, max_iter=None if most == -1 else most, progress=verbose)
         if not solution.certificate.certified:
             warnings.warn(
                 f"max_iter={most} ran out at a gap of {solution.certificate.shortfall:.1e}.", ConvergenceWarning, 2

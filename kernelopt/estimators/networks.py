@@ -28,7 +28,7 @@ class _Network(Estimator):
             kernel=kernel,
             centers=own["centers"],
             placement=own["placement"],
-            random_state=seed,
+            random_state=int(seed),
             sample_weight=weights,
             **common,
         )

@@ -46,8 +46,8 @@ class _Tuned(Classifier):
             X[rows][:, train] if self.__sklearn_tags__().input_tags.pairwise else X[rows] for rows in (train, test)
         )
         problems, models = own._state(X_train, y[train], weights[train])
-        vars(own).pop("feature_names_in_", None)
-        vars(own).pop("n_features_in_", None)
+        for name in {"feature_names_in_", "n_features_in_"} & vars(own).keys():  # the fold's rows are checked already
+            delattr(own, name)
         for solutions in zip(
             *(tuning.path(model._objective, grid, inputs.tolerance(self.tol)) for model in models), strict=True
         ):

@@ -50,7 +50,7 @@ def _support(ax: Axes, solution: Solution, points: Array, own: bool) -> None:
         counted = solution._objective.rows
         for name, rows, marker in (("free", solution.free, "o"), ("bounded", solution.bounded, "s")):
             if len(rows) and (loss.epsilon or not loss.lower or not loss.q):  # otherwise every row is one
-                marks = {"s": 85, "facecolors": "none", "edgecolors": "black" if name == "free" else GRAY}
+                marks: Any = {"s": 85, "facecolors": "none", "edgecolors": "black" if name == "free" else GRAY}
                 ax.scatter(
                     *points[np.searchsorted(counted, rows)].T,
                     marker=marker,
@@ -134,7 +134,7 @@ def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None
     if len(chosen) == 3:
         ax.set(zlabel=names[chosen[2]].replace("$", r"\$"))
         ax.locator_params(nbins=3)
-        ax.set_box_aspect(None, zoom=0.88)  # type: ignore[call-arg]
+        ax.set_box_aspect(None, zoom=0.88)
     return finish(ax, names[chosen[0]], names[chosen[1]])
 
 

@@ -92,7 +92,9 @@ def complementary_slackness(subject: Model | Solution, tol: float = 1e-6) -> Rep
     solution = solved(subject, tol)
     table, tolerance = solution.table(), inputs.tolerance(tol) * solution.objective
     worst, where = int(table["gap_share"].argmax()), next(iter(table))
-    figures = {f"{role} rows": int(np.sum(table["role"] == role)) for role in ("inactive", "free", "bounded")}
+    figures: dict[str, Any] = {
+        f"{role} rows": int(np.sum(table["role"] == role)) for role in ("inactive", "free", "bounded")
+    }
     figures |= {"worst row": worst, f"its {where}": table[where][worst], "its α": table["alpha"][worst]}
     figures |= {"its share of the gap": table["gap_share"][worst], "tolerance": tolerance}
     claim = "Complementary slackness: each αᵢ is the one that its row's residual calls for."
