@@ -1,6 +1,6 @@
 import argparse
 
-from . import data, estimators, machines, networks, programs, published, scale, smooth, stress
+from . import data, estimators, machines, networks, programs, published, scale, smooth, stress, width
 
 DEFAULT = [
     machines.svm,
@@ -27,6 +27,7 @@ ON_REQUEST = [
     programs.algebra,
     published.published,
     stress.stress,
+    width.width,
 ]
 SUITES = {suite.__name__: suite for suite in DEFAULT + ON_REQUEST}
 

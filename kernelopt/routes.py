@@ -57,9 +57,9 @@ class Planner:
         linear = phi is not None and phi.series == LINEAR  # its features are the data, however wide
         # Nanoseconds, roughly, that an interior-point iteration takes in w, on a factored K and by conjugate gradients.
         iteration = min(
-            size * width**2 / 100 if explicit else np.inf, size**3 / 150 if self.factorable else 3 * size**2
+            size * width**2 / 100 if explicit else np.inf, size**3 / 150 if self.factorable else 20 * size**2
         )
-        on_gram = self._iterative(lambda: self.features if linear else self.fast, 15 * (iteration + 1e6))
+        on_gram = self._iterative(lambda: self.features if linear else self.fast, linear, 15 * (iteration + 1e6))
         if self.factorable:
             careful = self._direct(lambda: self.features if linear else self.exact, on_gram=True)
             if size <= EXTENDED and phi is None:
@@ -71,8 +71,15 @@ class Planner:
                     interior_point, lambda space, job: IterativeSteps(space.gram, objective.intercept, job, 1e-4)
                 )
                 careful += [Route("interior_point", lambda: self.features if linear else self.fast, method)]
-            careful += self._iterative(lambda: self.features if linear else self.exact)
-        if width <= NARROW and (linear or size * width**2 <= 2e8) and not sparse.issparse(objective.X):
+            careful += self._iterative(lambda: self.features if linear else self.exact, linear)
+        # On a few hundred rows, one block of pairwise moves ends before the interior-point method has got going.
+        one_block = 100 < size <= 400 and not objective.loss.differentiable
+        if (
+            not one_block
+            and width <= NARROW
+            and (linear or size * width**2 <= 2e8)
+            and not sparse.issparse(objective.X)
+        ):
             return in_w + on_gram + careful
         return on_gram + in_w + careful
 
@@ -109,7 +116,7 @@ class Planner:
         methods += [interior_point] * isinstance(risk.loss, Piecewise)
         return [Route(method.__name__, space, _stepping(method, _dense if on_gram else _natural)) for method in methods]
 
-    def _iterative(self, space: Callable[[], Space], patience: float = np.inf) -> list[Route]:
+    def _iterative(self, space: Callable[[], Space], linear: bool, patience: float = np.inf) -> list[Route]:
         risk, loss = self.objective.risk, self.objective.loss
         routes = []
         if loss.differentiable and not risk.hard:
@@ -117,7 +124,7 @@ class Planner:
                 Route("newton", space, _stepping(newton, _dense if len(risk.cost) <= SMALL else _conjugate_gradients))
             )
         if isinstance(loss, Piecewise):
-            sparse_dual = loss.lower == 0 or loss.epsilon > 0
+            sparse_dual = (loss.lower == 0 or loss.epsilon > 0) and not linear  # a linear kernel's products are cheap
             routes.insert(
                 0 if sparse_dual else len(routes), Route("working_set", space, partial(_working_set, patience=patience))
             )

@@ -191,13 +191,23 @@ def _with_penalty(
     risk = space.objective.risk
     distance = space.distance(v, risk.sign * alpha, negligible=np.sqrt(tol) * norm / 100)
     point = _point(risk, scores, noise, norm, alpha, distance, space.eps)
-    if distance**2 > tol * point.primal and isinstance(space, FeatureSpace) and len(v) <= WIDEST:
+    if (
+        isinstance(space, FeatureSpace)
+        and distance**2 > tol * point.primal
+        and _worth_realigning(space, alpha, distance)
+    ):
         moved, radius, distance = realigned(space, v, alpha, point.primal)
         other = _point(risk, scores, noise, norm, moved, distance)
         widening = np.maximum(*(risk.shares(other.r, moved + off) for off in (radius, -radius))) - other.shares
         if (gap := other.gap + np.abs(widening).sum()) < point.gap:
             return moved, other._replace(gap=gap)
     return alpha, point
+
+
+def _worth_realigning(space: FeatureSpace, alpha: Array, distance: float) -> bool:
+    """It factors the features, so a wide φ gets it only if rounding is what keeps w and α apart."""
+    width = space.matrix.shape[1]
+    return width <= 300 or (width <= WIDEST and 1e4 * np.linalg.norm(space.lift_noise(alpha)) > distance)
 
 
 def _without_penalty(

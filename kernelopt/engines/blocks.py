@@ -92,7 +92,7 @@ class Blocks:
             moves = 3 * size if inexact else int(max(3 * size, min(1e9, 1e6 + free**2 * (12 + free / 40)) / size))
             made = optimize(self.K, gradient, *box, goal, moves)
             solved = made < moves or inexact
-            self.effort.left -= made * size * (0.5 if solved else 1)
+            self.effort.left -= made * size * (0.5 if solved else 1) * (dual.relative_gap > 1e-4)  # nearly there
             if solved or job.overdue or self.effort.exhausted:
                 break
             newton_step(self.K, gradient, box)

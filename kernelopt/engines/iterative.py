@@ -30,7 +30,9 @@ class IterativeSteps(Steps):
         searched, factored = (rough if blur < limit else gram for limit in (0.1 * np.sqrt(gram.size), 3))
         row = gram.size * np.dtype(factored.evaluator.dtype).itemsize
         self.largest_rank = int(min(gram.size, 0.3 * job.memory / row, np.sqrt(job.memory / 400), _LARGEST_RANK))
-        self.rank = min(int(5 * np.sqrt(gram.size)), self.largest_rank)
+        # What a product costs per row, in units in which the factor's rank r costs r²/2.
+        self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
+        self.rank = 0 if gram.linear and stiffest < np.inf else min(int(5 * np.sqrt(gram.size)), self.largest_rank)
         self.K = gram if gram.linear else Triangle(searched, 0.5 * job.memory)
         self.low_rank = LowRank(factored, self.largest_rank)
         self._factored: tuple[Array, Solve] | None = None
@@ -89,8 +91,10 @@ class IterativeSteps(Steps):
                 scores += length * image
                 r -= length * pushed
                 previous = fit
-            if 2 * (iteration - 2) * len(h) > rank**2:  # those passes cost more than twice the rank would
-                self.rank = min(2 * self.rank, self.largest_rank)
+            if (
+                2 * (iteration - (20 if self.gram.linear else 2)) * self.product_cost > rank**2
+            ):  # those passes cost more than twice the rank would
+                self.rank = min(max(2 * self.rank, 32), self.largest_rank)
             return Step(delta + root * x, b, e + root * x, scores)
 
         return solve

@@ -48,8 +48,8 @@ class Estimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, weights = self._checked(X, y, sample_weight)
         problems, models = self._state(X, y, weights)
-        # Small problems cannot keep two threads busy each, so they run side by side. User code need not be thread-safe.
-        small = len(problems[0].rows) < 5_000 and not any(True for _ in user_code(models[0].kernel))
+        # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
+        small = 800 < len(problems[0].rows) < 5_000 and not any(True for _ in user_code(models[0].kernel))
         self._adopt(parallel.run(self._solve, models, threaded=small), problems, X, y)
         return self
 

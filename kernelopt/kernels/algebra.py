@@ -70,7 +70,15 @@ def pointwise(
     def noise(X: Points) -> Array:
         return base.noise(X) * np.sqrt(2 * gain(base.constant + base.diagonal(X)))
 
-    return replace(base, tile=tile, diagonal=diagonal, noise=noise, constant=constant, relative_error=None, rough=None)
+    return replace(
+        base,
+        tile=tile,
+        diagonal=diagonal,
+        noise=noise,
+        constant=constant,
+        relative_error=None,
+        rough=base.rough and pointwise(base.rough, constant, rest, gain),
+    )
 
 
 def polynomial_of(base: Evaluator, coefficients: Sequence[float]) -> Evaluator:
@@ -170,11 +178,12 @@ class Pair(Kernel):
         return self.join_maps(phi, psi) if phi and psi else None
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        one, two = (part.evaluator(X, in_float64(precision)) for part in (self.first, self.second))
+        return self._joined(*(part.evaluator(X, in_float64(precision)) for part in (self.first, self.second)))
 
+    def _joined(self, one: Evaluator, two: Evaluator) -> Evaluator:
         def tile(a: Bundle, b: Bundle, out: Array) -> None:
             one.tile(a.parts[0], b.parts[0], out)
-            with scratch(*out.shape) as other:
+            with scratch(out.shape[0], out.shape[1], out.dtype) as other:
                 two.tile(a.parts[1], b.parts[1], other)
                 self.join_values(out, other, one.constant, two.constant)
 
@@ -187,6 +196,8 @@ class Pair(Kernel):
             constant=float(self.join_values(np.array(one.constant), np.array(two.constant), 0, 0)),
             threaded=one.threaded and two.threaded,
             cost=one.cost + two.cost,
+            dtype=one.dtype,
+            rough=one.rough and two.rough and self._joined(one.rough, two.rough),
         )
 
     def join_maps(self, phi: FeatureMap, psi: FeatureMap) -> FeatureMap:

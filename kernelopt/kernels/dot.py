@@ -52,8 +52,11 @@ class DotProduct(Kernel):
             value, nearby = self.profile(s.copy()), self.profile(s * (1 - 1e-6))
             return np.sqrt(np.abs(value) + 1e6 * np.abs(value - nearby))
 
-        left = partial(Splitter(X), np.float64) if sparse.issparse(X) else unchanged
-        return Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=product_cost(X))
+        split, reach = Splitter(X) if sparse.issparse(X) else None, squared_norms(X).max(initial=0)
+        left = partial(split, np.float64) if split else unchanged
+        fine = Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=product_cost(X))
+        rough = replace(fine, left=partial(split, np.float32) if split else _single, dtype=np.float32)
+        return replace(fine, rough=rough) if precision == "fast" and 1e-12 < reach < 1e12 else fine
 
 
 @dataclass(frozen=True)
@@ -110,11 +113,7 @@ class Polynomial(DotProduct):
         reach = squared_norms(X).max()
         if self.degree * self.gamma * reach < self.coef0 / 100:  # nearly constant
             return polynomial_of(Linear().evaluator(X, precision), self._series())
-        evaluator = super().evaluator(X, precision)
-        if not (1e-12 < reach < 1e12 and 1e-12 < self.profile(np.array([reach]))[0] < 1e20):
-            return evaluator
-        left = partial(Splitter(X), np.float32) if sparse.issparse(X) else _single
-        return replace(evaluator, rough=replace(evaluator, left=left, dtype=np.float32))
+        return super().evaluator(X, precision)
 
 
 def _single(X: Points) -> Array:

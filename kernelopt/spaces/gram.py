@@ -29,7 +29,8 @@ class Gram:
     @cached_property
     def rough(self) -> Gram | None:
         """The same matrix for searching: in float32, if the kernel offers that. An engine may supply its own."""
-        return Gram(self.evaluator.rough, self.X) if self.evaluator.rough else None
+        fits = self.evaluator.rough and not self.linear and 1e-12 < self.diagonal.max() < 1e20
+        return Gram(self.evaluator.rough, self.X) if fits and self.evaluator.rough else None
 
     @cached_property
     def left(self) -> Points:
@@ -80,7 +81,8 @@ class Gram:
     def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
         """K[rows, columns]·weights. Where the rows and the columns overlap, only one triangle is computed."""
         if self.linear:
-            w = weights @ take(self.X, columns)
+            few = 3 * len(columns) < self.size
+            w = weights @ take(self.X, columns) if few else np.bincount(columns, weights, self.size) @ self.X
             return take(self.X, rows) @ w if 3 * len(rows) < self.size else tall.times(self.X, w)[rows]
         if len(columns) ** 2 * self.evaluator.cost < _MIRRORED:
             return self._plain(columns, weights, rows)
