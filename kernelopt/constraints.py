@@ -38,7 +38,7 @@ def linear(A: Any, Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
     def bind(context: Context) -> Bounds:
         if (points := context.read(Z)).shape[0] != matrix.shape[1]:
             raise InputError(f"A has {matrix.shape[1]} columns but Z has {points.shape[0]} rows. Give A one for each.")
-        return _bounds(f"linear: bounds on A·f(Z) for {_count(points)}", matrix, points, lower, upper)
+        return _bounds(f"linear: bounds on A f(Z) for {_count(points)}", matrix, points, lower, upper)
 
     return Constraint(bind)
 

@@ -89,10 +89,11 @@ def refuse_conflicting_sides(objective: Objective) -> None:
         reach = sparse.csr_array((sides.A.data, groups[sides.A.indices], sides.A.indptr), shape=sides.A.shape).toarray()
     else:
         reach = SideSpace(objective, space).G.T / (space.gram.noise.max() ** 2 + 1e-300)
-    sizes = np.where(sides.sizes > 0, sides.sizes, 1)
+    level = sides.level - sides.tilt * objective.offset
+    sizes = np.maximum(sides.sizes, np.abs(level) / objective.risk.scale) + 1e-300  # a loose bound hides no other
     reach = np.column_stack([reach[:, reach.any(axis=0)], sides.tilt * objective.intercept]) / sizes[:, None]
     basis, singular, _ = np.linalg.svd(reach, full_matrices=False)
-    level = (sides.level - sides.tilt * objective.offset) / sizes
+    level = level / sizes
     system = np.column_stack([basis[:, singular > 1e-13 * max(singular[0], 1)], level / (np.abs(level).max() or 1)])
     rows = np.append(np.arange(len(level)), np.flatnonzero(sides.equal))
     signs = np.where(np.arange(len(rows)) < len(level), 1.0, -1.0)

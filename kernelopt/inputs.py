@@ -38,7 +38,13 @@ def whole(name: str, value: Any, least: int = 1) -> int:
 
 def instance(name: str, value: Any, kind: Any, example: str) -> None:
     if not isinstance(value, kind):
-        raise InputError(f"{name}={value!r} is not allowed. Give, for example, {example}.")
+        shown = f"a {type(value).__name__}" if "\n" in (text := repr(value)) or len(text) > 80 else text
+        remedy = (
+            "That is a class: call it, with (), to make one"
+            if isinstance(value, type)
+            else f"Give, for example, {example}"
+        )
+        raise InputError(f"{name}={shown} is not allowed. {remedy}.")
 
 
 def choice(name: str, value: Any, options: tuple[str, ...]) -> str:

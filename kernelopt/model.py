@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +12,11 @@ import numpy as np
 
 from . import inputs, kernels, losses, parallel, statement, tuning
 from .arrays import Array, Points
-from .certificate import judge
+from .certificate import feasible, judge
+from .certificate.record import ratio
 from .constrained import multipliers
 from .constraints import Constraint
-from .errors import InputError
+from .errors import InputError, NotCertified
 from .kernels import Kernel
 from .kernels.domains import PrecomputedRows
 from .losses import Loss
@@ -114,7 +117,7 @@ class Model(Tabular):
     def subject_to(self, *constraints: Constraint) -> Model:
         """A new model whose function must also meet these `ko.constraints`."""
         for constraint in constraints:
-            inputs.instance("constraint", constraint, Constraint, "ko.constraints.value_at(Z, lower=0)")
+            inputs.instance("constraint", constraint, Constraint, "ko.constraints.value_at(Z, lower=0), or *a_list")
         return Model._of(self._terms, statement.constrained(self._objective, constraints)) if constraints else self
 
     def primal(self) -> Form:
@@ -172,7 +175,16 @@ class Model(Tabular):
     def _solve(self, solver: str | None, warm_start: Solution | None, limits: inputs.Limits) -> Solution:
         objective = self._objective
         if solver is None or solver in ENGINES:
-            return multipliers.solve(objective, solver, warm_start, limits)
+            try:
+                return multipliers.solve(objective, solver, warm_start, limits)
+            except NotCertified:
+                # Degenerate side constraints can make the engines cycle, which CVXPY's solvers do not.
+                if objective.sides and objective.expanded.size <= 2_000 and solver is None:
+                    with suppress(NotCertified):
+                        return self.dual().solve(tol=limits.tol)
+                raise
+        if solver == "streaming":
+            raise InputError('solver="streaming" is for an RBF network without side constraints. Leave the solver out.')
         from .forms import solvers
 
         solver = solvers.installed(solver, also=ENGINES)
@@ -221,7 +233,8 @@ class Model(Tabular):
     def certify(self, *, alpha: Any, coef: Any = None, w: Any = None, tol: float = 1e-6) -> Solution:
         """Judge a candidate from anywhere: the multipliers `alpha` against the function given by `coef` or `w`.
 
-        With neither, the function is the one that α implies. The intercept is always the best one for it.
+        With neither, the function is the one that α implies. The intercept is always the best one for it. An α that
+        is not feasible is moved until it is, and how far counts as dual infeasibility.
         """
         objective, count = self._objective, len(self.y)
         if objective.sides:
@@ -239,7 +252,13 @@ class Model(Tabular):
                 v = space.from_kernel(inputs.vector("coef", coef, count)[objective.rows])
             else:
                 v = space.lift(objective.risk.sign * multipliers)
-            return Fitted(objective, judge(space, v, multipliers, inputs.tolerance(tol)), "given")
+            answer = judge(space, v, multipliers, inputs.tolerance(tol))
+            repair = ratio(
+                np.abs(multipliers - feasible(objective.risk, multipliers, self.intercept)).sum(),
+                np.abs(multipliers).sum(),
+            )
+        certificate = replace(answer.certificate, dual_infeasibility=max(answer.certificate.dual_infeasibility, repair))
+        return Fitted(objective, replace(answer, certificate=certificate), "given")
 
     def _repr_html_(self) -> None:  # type: ignore[override]
         """A notebook is to show the mathematics."""

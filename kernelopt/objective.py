@@ -153,7 +153,8 @@ class Objective:
         return self.risk_of(self.rows)
 
     def risk_of(self, rows: Array) -> Risk:
-        cost = self.data.weights[rows] * (self.loss_weight / self.unit)
+        weights = self.data.weights[rows]
+        cost = weights * np.where(weights > 0, self.loss_weight / self.unit, 0)
         risk = Risk.of(self.loss, self.data.y[rows], cost, self.offset, self.loss_weight == np.inf)
         return (
             risk if self.baseline is None else replace(risk, target=risk.residuals(self.baseline[rows]), shifted=True)

@@ -45,6 +45,7 @@ class Terms(NamedTuple):
 def require_parts(kernel: Any, loss: Any, intercept: Any) -> None:
     inputs.instance("kernel", kernel, Kernel, "ko.kernels.Gaussian(gamma=0.5), or ko.kernels.Custom(function)")
     inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
+    loss.check()
     inputs.instance("intercept", intercept, bool | np.bool_, "True or False")
 
 

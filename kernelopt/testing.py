@@ -28,10 +28,10 @@ def _require_close(actual: Array, expected: Array, tolerance: float, message: st
 def check_loss(loss: Loss) -> None:
     """The loss is convex, its derivatives and conjugate match its value, and all routes agree on a small problem."""
     _require(isinstance(loss, Piecewise | Smooth), f"{loss!r} must subclass losses.Piecewise or losses.Smooth")
-    _require(loss.lower <= 0 <= loss.upper and loss.lower < loss.upper, "the bounds must satisfy lower ≤ 0 ≤ upper")
-    if isinstance(loss, Piecewise):
-        _require(loss.q >= 0 and loss.epsilon >= 0, "q and epsilon must be ≥ 0")
-        _require(loss.q > 0 or np.isfinite(loss.upper - loss.lower), "an infinite bound needs q > 0")
+    try:
+        loss.check()
+    except KernelOptError as error:
+        raise AssertionError(str(error)) from error
     r, step = np.random.default_rng(0).uniform(-4, 4, 200), 1e-6
     value, slope = loss.value(r), loss.slope(r)
     _require(value >= 0, "value(r) must be ≥ 0")

@@ -57,6 +57,14 @@ class Grid:
         """From the strongest penalty, whose problem is the easiest."""
         return np.argsort(self.values if self.parameter == "C" else -self.values, kind="stable")
 
+    def winner(self, scores: Array) -> tuple[int, int]:
+        """The kernel and the value with the highest score. A tie, to within rounding, goes to the stronger penalty."""
+        if np.isnan(scores).all():
+            raise InputError("Every mean score is NaN. Use a scorer that is defined on each fold, or larger folds.")
+        near = scores[..., self.order] >= np.nanmax(scores) - 1e-12 * abs(np.nanmax(scores))
+        kernel, rank = divmod(int(near.argmax()), len(self.values))
+        return kernel, int(self.order[rank])
+
     def terms(self, position: int, terms: statement.Terms, total: float, weights: Array) -> statement.Terms:
         given = {"C": None, "lam": None, self.parameter: self.values[position]}
         new = statement.weights_of_terms(given["C"], given["lam"], terms.loss, total, weights)
@@ -96,10 +104,7 @@ class CrossValidation(Tabular):
 
     @property
     def _winner(self) -> tuple[int, int]:
-        """Of equally good values, the one with the strongest penalty."""
-        order = Grid(self.parameter, self.values).order
-        kernel, rank = divmod(int(np.nanargmax(self.mean[..., order])), len(order))
-        return kernel, int(order[rank])
+        return Grid(self.parameter, self.values).winner(self.mean)
 
     @property
     def best(self) -> float:
@@ -163,7 +168,7 @@ def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list
     from .scoring import Scorable
 
     data, (train, test) = objective.data, fold
-    X, y = data.points[test], data.y[test] if data.classes is None else data.classes[(data.y[test] > 0).astype(int)]
+    X, y = data.points[test], data.y[test]
     weights = {"sample_weight": data.weights[test]} if np.ptp(data.weights[objective.rows]) else {}
     if data.classes is not None:
         inputs.two_classes(data.classes[np.unique(data.y[train] > 0).astype(int)])

@@ -221,3 +221,32 @@ def test_a_changed_form_that_cannot_hold_or_is_foreign_is_refused():
         dual.subject_to(dual.variables["alpha"] >= 2).solve()
     with pytest.raises(ko.InputError, match="none of this form's variables"):
         dual.subject_to(cp.Variable() >= 0)
+
+
+@pytest.mark.parametrize("step", [1e-2, 1e-3, 1e-5, 1e-7, 1e-10])
+@pytest.mark.parametrize("kernel", [kernels.Polynomial(3), kernels.Gaussian(gamma=1)], ids=repr)
+def test_a_tiny_step_gives_the_derivative_constraint_or_a_refusal(kernel, step):
+    plain, grid = ko.kernel_ridge(*ko.datasets.wave(40), C=10, kernel=kernel), np.linspace(-2, 2, 9)[:, None]
+    limit = plain.subject_to(monotone(grid, 0, 3e-3)).solve().objective
+    assert limit > 1.05 * plain.solve().objective
+    for route in routes(plain.subject_to(monotone(grid, 0, step))):
+        try:
+            assert route.solve().objective == pytest.approx(limit, rel=2e-3)
+        except ko.NotCertified:
+            assert step < 1e-2
+
+
+@pytest.mark.parametrize("C", [0.1, 1, 10])
+@pytest.mark.parametrize("kernel", [kernels.Linear(), kernels.Gaussian(gamma=0.5)], ids=repr)
+def test_constraints_that_only_narrow_the_intercepts_interval(kernel, C):
+    X, y = ko.datasets.moons(40)
+    model = ko.svm(X, y, kernel=kernel, C=C)
+    model = model.subject_to(monotone(X[:5], 0, 0.1), equal_means(X[:, 0] > 0), value_at(X[:2], lower=0.5))
+    assert model.solve(solver="interior_point").objective == pytest.approx(model.dual().solve().objective, rel=2e-6)
+
+
+def test_a_loose_bound_hides_no_conflict():
+    with pytest.raises(ko.NoSolution, match=r"constraint 0.*constraint 1"):
+        model_for(losses.Squared()).subject_to(
+            value_at(Z[:1], lower=1), value_at(Z[:1], upper=0.9), value_at(Z[1:], upper=1e12)
+        )

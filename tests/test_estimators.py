@@ -167,3 +167,33 @@ def test_what_differs_is_said():
         estimators.SVC(kernel=kernels.Gaussian()).set_params(kernel__width=1)
     with pytest.warns(ConvergenceWarning):
         assert estimators.SVC(max_iter=1).fit(X, y).fit_status_ == 1
+
+
+@pytest.mark.parametrize(
+    "estimator", [one for one in ALL if hasattr(one, "class_weight")], ids=lambda one: type(one).__name__
+)
+def test_a_failed_refit_keeps_the_old_model(estimator):
+    X, y, _ = blobs(3)
+    fitted = clone(estimator).fit(X, y)
+    before = fitted.predict(X)
+    with pytest.raises(ko.InputError):
+        fitted.set_params(tol=-1).fit(X[:, :2], np.char.upper(y))
+    assert_array_equal(fitted.predict(X), before)
+
+
+def test_a_network_matches_columns_by_name(tmp_path):
+    X, y, _ = blobs(2)
+    frame = pd.DataFrame(X, columns=[*"uvw"])
+    fitted = estimators.RBFNetworkClassifier(frame[[*"wvu"]][:9], kernel=kernels.Gaussian().on(["u", "v"])).fit(
+        frame, y
+    )
+    assert_array_equal(fitted.centers_, X[:9])
+    assert_array_equal(fitted.solutions_[0].predict(frame[[*"wvu"]]), fitted.predict(frame))
+    fitted.save(tmp_path / "model")
+    assert_array_equal(ko.load(tmp_path / "model").predict(frame), fitted.predict(frame))
+
+
+def test_a_wrapped_precomputed_kernel_is_split_by_rows_and_columns():
+    X, y, _ = blobs(3)
+    wrapped = estimators.SVCCV(Cs=[1], kernel=kernels.Precomputed().declared_valid()).fit(X @ X.T, y)
+    assert_allclose(wrapped.scores_, estimators.SVCCV(Cs=[1], kernel="linear").fit(X, y).scores_)

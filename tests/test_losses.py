@@ -76,3 +76,19 @@ def test_check_loss_rejects_faulty_losses(fault, message):
 def test_bad_parameters_are_refused(make):
     with pytest.raises(ko.InputError):
         make()
+
+
+@pytest.mark.parametrize(
+    "numbers", [(-1, 1, -1, 0), (0, 0, 0, 0), (1, 2, 0, 0), (-1, 1, 0, -0.1), (0, np.inf, 0, 0)], ids=str
+)
+def test_numbers_that_describe_no_loss_are_refused(numbers):
+    loss = type("Own", (losses.Piecewise,), dict(zip(("lower", "upper", "q", "epsilon"), numbers, strict=True)))()
+    with pytest.raises(ko.InputError):
+        ko.Model(*ko.datasets.wave(), loss=loss)
+
+
+@pytest.mark.parametrize("q", [0.0, 1.0])
+def test_a_one_sided_regression_loss_needs_only_its_intercept(q):
+    (X, y), loss = ko.datasets.wave(), type("Own", (losses.Piecewise,), {"lower": 0.0, "upper": 1.0, "q": q})()
+    for route in (model := ko.Model(X, y, loss=loss), model.dual()):
+        assert (route.solve().objective, route.solve().intercept) == pytest.approx((0, y.max()))

@@ -56,7 +56,7 @@ def test_each_verifier_can_fail():
         "c_lambda_equivalence": verify.c_lambda_equivalence(SVM, lam=1 / 3),
         "kernel_validity": verify.kernel_validity(kernels.Sigmoid(), SVM.X),
         "taylor_features": verify.taylor_features(kernels.Gaussian(sigma=1), 3 * X, 6, bound=1e-3),
-        "absorbed_bias": verify.absorbed_bias(SVM, model_for(losses.Hinge(), C=4).solve()),
+        "absorbed_bias": verify.absorbed_bias(SVM, kernel=SVM.kernel + 1 + QUADRATIC),
         "restriction": verify.restriction(ko.rbf_network(SVM.X, SVM.y, centers=SVM.X, penalty="ridge")),
         "expansion": verify.expansion(good, coef=good.alpha),
     }
@@ -71,7 +71,7 @@ def test_the_svm_derivation_is_the_textbooks():
     text = str(model_for(losses.Hinge()).derivation())
     for line in (
         "L = ½‖w‖² + C Σᵢ ξᵢ + Σᵢ αᵢ(1 − ξᵢ − yᵢ(w·φ(xᵢ) + b)) + Σᵢ ηᵢ(−ξᵢ)",
-        "w = Σᵢ αᵢ yᵢ φ(xᵢ)",
+        "∂L/∂w = 0:  w = Σᵢ αᵢ yᵢ φ(xᵢ)",
         "yᵀα = 0",
         "C = αᵢ + ηᵢ",
         "ηᵢ ≥ 0  for  ξᵢ ≥ 0",
@@ -145,3 +145,33 @@ def test_a_users_text_stays_text_in_a_notebook():
     assert all(
         "<table>" in thing._repr_html_() for thing in (model.solve(), model.solve().certificate, verify.all(WIDE))
     )
+
+
+def test_a_kernel_on_named_columns_works_in_every_check():
+    frame = pd.DataFrame(SVM.X, columns=[*"uvw"])
+    reports = verify.all(ko.svm(frame, SVM.y, kernel=QUADRATIC.on(["u"]) + kernels.Linear()))
+    assert reports.holds and not any(report.empty for report in reports.values())
+
+
+def test_an_infeasible_alpha_or_a_foreign_solution_proves_nothing():
+    good = SVM.solve(1e-10)
+    assert (
+        "dual feasibility" in verify.kkt(SVM.certify(alpha=np.where(good.alpha, good.alpha, -5), coef=good.coef)).note
+    )
+    for other in (model_for(losses.Hinge(), C=0.1), ko.svm(SVM.X, -SVM.y, C=3)):
+        with pytest.raises(ko.InputError, match="not a solution of this model"):
+            verify.strong_duality(SVM, primal=other.solve())
+    with pytest.raises(ko.InputError, match="model=a Fitted"):
+        verify.all(good)
+
+
+def test_weak_duality_under_a_hard_margin():
+    xor = ko.svm(*ko.datasets.xor(), kernel=QUADRATIC, C=np.inf)
+    figures = verify.weak_duality(xor, alpha=np.full(4, 0.05), coef=2 * xor.solve().coef).figures
+    assert (figures["primal"], figures["dual"]) == pytest.approx((1, 0.16))
+
+
+def test_rows_of_weight_zero_are_dropped():
+    model = model_for(losses.Hinge(), 12, C=np.inf, sample_weight=np.arange(12) % 4)
+    assert np.flatnonzero(model.solve().table()["role"] == "dropped").tolist() == [0, 4, 8]
+    assert model.derivation().lagrangian(alpha=np.ones(12)) == 9

@@ -6,6 +6,7 @@ To the terms in gap.py it adds Σ γⱼ·(A·f − level)ⱼ, and w is compared 
 import numpy as np
 
 from ..arrays import EPS, Array
+from ..spaces import FeatureSpace
 from ..spaces.constrained import SideSpace
 from .gap import Answer, spread
 from .intercept import best_intercepts
@@ -52,8 +53,11 @@ def judge(side: SideSpace, v: Array, alpha: Array, gamma: Array, tol: float) -> 
     worst = np.maximum(*(risk.shares(r + off, alpha) for off in (noise[:size], -noise[:size]))).sum() - shares.sum()
     rounding = worst + np.abs(gamma) @ blur + excess * (abs(b) + risk.scale) + 8 * EPS * primal
     gap = distance**2 / 2 + complementarity + rounding
-    scale = np.maximum(sides.sizes * risk.scale, np.abs(side.level)) + 1e-300
-    missed = float(np.max((sides.misses(values, side.level) + blur) / scale))
+    # A difference of nearby values is small for every function, so its miss is measured against its own reach.
+    usual = max(norm, risk.scale / np.sqrt(space.gram.diagonal.mean() or 1))
+    reach = np.minimum(sides.sizes * risk.scale, side.lengths * usual + np.abs(side.tilt) * risk.scale)
+    misses = sides.misses(values, side.level) + blur * (side.lengths > 0 if isinstance(space, FeatureSpace) else 1)
+    missed = float(np.max(misses / (np.maximum(reach, np.abs(side.level)) + 1e-300)))
     if risk.hard:
         missed = max(missed, float((risk.loss.slack(r) + noise[:size]).max()) / risk.scale)
     unit = objective.unit

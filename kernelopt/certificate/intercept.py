@@ -17,7 +17,8 @@ def best_intercepts(risk: Risk, scores: Array) -> tuple[float, float]:
         return b, b
     low, high = _where_residual_is(risk, pivots, *loss.free_zone)
     if low.max() <= high.min():
-        return low.max(), high.min()
+        ends = [end for end in (low.max(), high.min()) if np.isfinite(end)] or [0.0]  # a one-sided loss has only one
+        return ends[0], ends[-1]
     if risk.hard:
         return ((low.max() + high.min()) / 2,) * 2
     if not loss.q:

@@ -65,7 +65,8 @@ class Conditioned:
         self.side, self.active = side, active
         outer, space, size = side.objective, side.space, side.objective.size
         A, G = side.sides.A[active], side.G[:, active]
-        self.L = np.linalg.cholesky(A @ G + np.diag(softness))
+        Psi = dense(A @ space.matrix) if isinstance(space, FeatureSpace) else None
+        self.L = np.linalg.cholesky((A @ G if Psi is None else Psi @ Psi.T) + np.diag(softness))
         whiten = partial(linalg.solve_triangular, self.L, lower=True)
         self.U, self.target, self.tilt = whiten(G[:size].T).T, whiten(target), whiten(side.tilt[active])
         self.length = float(np.linalg.norm(self.tilt))
@@ -76,7 +77,7 @@ class Conditioned:
 
         kernel: Kernel
         if isinstance(space, FeatureSpace):
-            self.Psi = whiten(dense(A @ space.matrix))
+            self.Psi = whiten(Psi)
             _, singular, self.V = np.linalg.svd(self.Psi, full_matrices=False)
             self.shrinkage = 1 - np.sqrt(np.maximum(1 - singular**2, 0))
             kernel, points = Linear(), np.hstack([self._shrunk(dense(space.matrix[:size])), self.extra])

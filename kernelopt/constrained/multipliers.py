@@ -49,7 +49,9 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
         sides, gram = side.sides, side.space.gram
         # The softest springs that rounding can tell from none, and how far a unit force moves each value.
         floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
-        softness = floor + 1e-2 * np.abs((sides.A @ side.G).diagonal()) * ~sides.equal * (np.sum(~sides.equal) > 2)
+        if isinstance(side.space, FeatureSpace):  # there ψ is computed before it is squared
+            floor = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
+        softness = floor + 1e-2 * side.lengths**2 * ~sides.equal * (np.sum(~sides.equal) > 2)
         gamma, point = np.zeros(len(floor)), None
         alpha = routing.multipliers(objective, warm_start) if isinstance(warm_start, Solution) else warm_start
         if isinstance(warm_start, Fitted) and warm_start._objective is objective:
@@ -74,13 +76,13 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
             if certificate.certified or trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
                 return Fitted(objective, answer, inner.solver, tuple(trace), softness)
 
-            new = _Point(v, answer.scores, b)
-            agrees = np.array_equal(
-                stretched, sides.equal | (side.values(new.scores, b) < target) & ~stretched | (forces > 0)
-            )
+            if not problem.length:  # of equally good intercepts, the one that suits the constraints
+                b = float(np.clip(answer.b, *inner.intercept_interval))
+            new, pulls = _Point(v, answer.scores, b), side.values(answer.scores, b) < target
+            agrees = np.array_equal(stretched, sides.equal | np.where(stretched, forces > 0, pulls))
             length = 1.0 if agrees or point is None else _line_search(side, point, new, target, softness)
             point = new if point is None else point.toward(new, length)
-            if agrees or length < 1e-12:
+            if agrees or not length:
                 refusals += (softness == floor).all()
                 gamma, softness = answer.gamma, np.maximum(softness / _STIFFENING, floor)
                 stretched = sides.equal | (gamma > 0) | (side.values(point.scores, point.b) < side.level)
@@ -109,7 +111,6 @@ def _line_search(side: SideSpace, old: _Point, new: _Point, target: Array, softn
             risk.residuals(scores[: len(risk.cost)] + b)
         )
 
-    # A little past the minimum, so that the spring which stopped the step is stretched.
-    return min(
-        1.0, 1.001 * np.exp(minimize_scalar(lambda log: value(np.exp(log)), bounds=(-30, 0), method="bounded").x)
-    )
+    found = minimize_scalar(lambda log: value(np.exp(log)), bounds=(-30, 0), method="bounded")
+    # A little past the minimum, so that the spring which stopped the step is stretched. Zero if nothing is gained.
+    return min(1.0, 1.001 * np.exp(found.x)) if found.fun < (1 - 1e-13) * value(0) else 0.0

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
@@ -15,7 +17,7 @@ from sklearn.utils import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import inputs, kernels, parallel, statement, storage
+from .. import inputs, parallel, statement, storage
 from ..arrays import Array, Points, spans
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
@@ -46,12 +48,26 @@ class Estimator(BaseEstimator):
     _several_targets: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        with self._all_or_nothing():
+            self._fit(X, y, sample_weight)
+        return self
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails must not leave new classes beside old solutions."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         X, y, weights = self._checked(X, y, sample_weight)
         problems, models = self._state(X, y, weights)
         # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
         small = 800 < len(problems[0].rows) < 5_000 and not any(True for _ in user_code(models[0].kernel))
         self._adopt(parallel.run(self._solve, models, threaded=small), problems, X, y)
-        return self
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
@@ -119,7 +135,8 @@ class Estimator(BaseEstimator):
 
     def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
         self.solutions_, self.n_iter_ = solutions, np.array([max(1, len(one.trace)) for one in solutions])
-        self.intercept_ = np.array([solution.intercept for solution in solutions])
+        self._intercepts = np.array([solution.intercept for solution in solutions])
+        self.intercept_ = self._intercepts.copy()
         self._layers = joint.layers(solutions, [problem.rows for problem in problems], self._groups(y))
 
     def _groups(self, y: Array) -> Array:
@@ -131,7 +148,9 @@ class Estimator(BaseEstimator):
         check_is_fitted(self, "solutions_")
         X = validate_data(self, X, reset=False, **self._input_options())
         blocks = spans(X.shape[0], max(2048, 2**21 // len(self.solutions_)))
-        return np.concatenate([then(joint.scores(self.solutions_, self._layers, X[rows])) for rows in blocks])
+        return np.concatenate(
+            [then(joint.scores(self.solutions_, self._layers, self._intercepts, X[rows])) for rows in blocks]
+        )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | (settings.parameters(self.kernel, "kernel") if deep else {})
@@ -152,12 +171,14 @@ class Estimator(BaseEstimator):
             parameters[name] = (
                 parameters[name] if isinstance(parameters[name], int | str | None) else repr(parameters[name])
             )
+        if hasattr(parameters.get("centers"), "columns"):
+            parameters["centers"] = vars(self)["centers_"]
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_") and name != "solutions_"}
         content = {
             "solutions": [solution._record() for solution in self.solutions_],
             "estimator": type(self).__name__,
             "parameters": parameters,
-            "attributes": fitted | {"_layers": self._layers},
+            "attributes": fitted | {"_layers": self._layers, "_intercepts": self._intercepts},
         }
         storage.write(path, content)
 
@@ -166,7 +187,7 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        precomputed = isinstance(self.kernel, kernels.Precomputed) or (
+        precomputed = getattr(self.kernel, "domain", None) is domains.Domain.PRECOMPUTED or (
             isinstance(self.kernel, str) and self.kernel == "precomputed"
         )
         tags.input_tags.pairwise, tags.input_tags.sparse = precomputed, True

@@ -38,13 +38,12 @@ def layers(solutions: list[Solution], rows: list[Array], groups: Array) -> list[
     return found
 
 
-def scores(solutions: list[Solution], shared: list[tuple[Expansion, Array]], X: Points) -> Array:
+def scores(solutions: list[Solution], shared: list[tuple[Expansion, Array]], intercepts: Array, X: Points) -> Array:
     """A column for each solution."""
     if not shared:
         return np.column_stack([solution.decision_function(X) for solution in solutions])
     points, out = solutions[0]._predictor.read(X), np.empty((len(solutions), X.shape[0]))
-    out[:] = [[solution.intercept] for solution in solutions]
+    out[:] = intercepts[:, None]
     for expansion, outputs in shared:
-        for output, values in zip(outputs, expansion(points).T, strict=True):
-            out[output] += values
+        out[outputs] += expansion(points).T
     return out.T

@@ -1,5 +1,6 @@
 """RBF networks. All the subproblems share one hidden layer."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,17 @@ from . import settings
 from .base import Estimator, LogisticClassifier, Regressor, Subproblem
 
 
+@dataclass
+class _Named:
+    """Checked rows with their column names put back."""
+
+    values: Array
+    columns: Array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.values
+
+
 class _Network(Estimator):
     def _state(self, X: Points, y: Array, weights: Array) -> tuple[list[Subproblem], list[Model]]:
         (problems, costs), own = self._subproblems(y, weights), vars(self)
@@ -22,6 +34,8 @@ class _Network(Estimator):
         common = {"loss": self._loss(), "penalty": own["penalty"], "intercept": own["fit_intercept"], "C": own["C"]}
         # The hidden layer depends on the rows and their weights, not on the class weights.
         kernel = settings.make_kernel(own, X, weights)
+        if hasattr(self, "feature_names_in_"):
+            X = _Named(X, self.feature_names_in_)
         first = rbf_network(
             X,
             problems[0].y,

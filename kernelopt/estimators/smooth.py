@@ -7,7 +7,7 @@ import numpy as np
 from .. import inputs, losses
 from ..arrays import Array, Points
 from ..errors import InputError
-from ..solution import Solution
+from ..solution import Fitted, Solution
 from .base import LogisticClassifier, Regressor, Subproblem
 
 
@@ -43,7 +43,13 @@ class KernelRidge(Regressor):
     def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
         self.dual_coef_ = np.column_stack([solution.alpha for solution in solutions]).reshape(y.shape)
-        self.intercept_, self.X_fit_ = self.intercept_.reshape(y.shape[1:])[()], solutions[0].points
+        self.intercept_ = self.intercept_.reshape(y.shape[1:])[()]
+
+    @property
+    def X_fit_(self) -> Points:
+        if not isinstance(first := self.solutions_[0], Fitted):
+            raise AttributeError("A loaded KernelRidge has no X_fit_. Its expansion is in solutions_.")
+        return first.points
 
 
 class KernelLogisticRegression(LogisticClassifier):

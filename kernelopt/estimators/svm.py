@@ -14,7 +14,7 @@ from .base import Classifier, Estimator, Regressor, Subproblem
 
 class _SupportVectors(Estimator):
     def _describe(self, support: Array, dual_coef: Array, X: Points) -> None:
-        precomputed = isinstance(self.solutions_[0].kernel, kernels.Precomputed)
+        precomputed = self.__sklearn_tags__().input_tags.pairwise
         self.support_, self.dual_coef_, self.shape_fit_ = support.astype(np.int32), dual_coef, X.shape
         self.support_vectors_ = (
             np.empty((0, 0)) if precomputed else X[support].astype(float if X.dtype.kind in "biuf" else X.dtype)

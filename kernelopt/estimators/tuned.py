@@ -10,6 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .. import inputs, tuning
 from ..arrays import Array, Points
+from ..errors import InputError
 from .base import Classifier
 from .smooth import KernelLogisticRegression
 from .svm import SVC
@@ -28,7 +29,16 @@ class _Tuned(Classifier):
         return vars(self).get("C_", 1.0)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        points, labels, weights = self._checked(X, y, sample_weight)
+        with self._all_or_nothing():
+            self._choose(*self._checked(X, y, sample_weight), groups)
+            self._fit(X, y, sample_weight)
+        return self
+
+    def _choose(self, points: Points, labels: Array, weights: Array, groups: Any) -> None:
+        if isinstance(self.cv, str):
+            raise InputError(
+                f"cv={self.cv!r} is only a description, as a saved file has. Set cv to a splitter or a number."
+            )
         self._subproblems(labels, weights)
         grid = tuning.Grid.of(
             np.logspace(-4, 4, inputs.whole("Cs", self.Cs)) if np.isscalar(self.Cs) else self.Cs, None
@@ -36,9 +46,7 @@ class _Tuned(Classifier):
         folds = check_cv(self.cv, labels, classifier=True).split(points, labels, groups)
         scores = Parallel(self.n_jobs)(delayed(self._fold)(points, labels, weights, grid, *fold) for fold in folds)
         self.Cs_, self.scores_ = grid.values, np.array(scores)
-        # Rounding must not decide a tie, which goes to the strongest penalty.
-        self.C_ = float(grid.values[grid.order[np.nanargmax(self.scores_.mean(axis=0)[grid.order].round(12))]])
-        return super().fit(X, y, sample_weight)
+        self.C_ = float(grid.values[grid.winner(self.scores_.mean(axis=0))[1]])
 
     def _fold(self, X: Points, y: Array, weights: Array, grid: tuning.Grid, train: Array, test: Array) -> list[float]:
         own, scorer, scores = copy.copy(self), get_scorer(self.scoring or "accuracy"), []

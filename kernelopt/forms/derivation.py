@@ -53,8 +53,8 @@ class Derivation:
             return apply(formula, lambda m, x: m @ x, m=multiplier, x=-excess if name == "side_equal" else excess)
         return total(multiplier * excess)
 
-    def _stationarity(self) -> list[tuple[str, Formula]]:
-        """What setting each derivative to zero says, under the name of the variable."""
+    def _stationarity(self) -> list[Formula]:
+        """What setting each derivative to zero says."""
         objective, loss, costs = self._objective, self._objective.loss, Costs(self._objective)
         named = self._primal.constraints
         features = total((ALPHA * Y if loss.classifies else ALPHA) * symbol("φ(xᵢ)", r"\varphi(x_i)", "φ"))
@@ -63,9 +63,9 @@ class Derivation:
             for side in programs.side_blocks(objective)
         ]
         w = (LAMBDA if objective.averaged else ONE) * symbol("w", "w", "w")
-        lines = [("w", w.equals(added([features, *sides])))]
+        lines = [(Formula("w", "w"), w.equals(added([features, *sides])))]
         if objective.intercept:
-            lines.append(("b", self._dual.constraints["balance"]))
+            lines.append((Formula("b", "b"), self._dual.constraints["balance"]))
 
         def cost(factor: float) -> Term:
             return costs.times(factor).parenthesized() if costs.count else costs.times(factor)
@@ -78,11 +78,15 @@ class Derivation:
             ]:
                 if constraint in named:
                     both = self._multiplier(pushes) + self._multiplier(constraint)
-                    lines.append((own.pop(variable).formula.text, costs.times(price).equals(both)))
-            lines += [(error.formula.text, (cost(1 / loss.q) * error).equals(ALPHA)) for error in own.values()]
+                    lines.append((own.pop(variable).formula, costs.times(price).equals(both)))
+            lines += [(error.formula, (cost(1 / loss.q) * error).equals(ALPHA)) for error in own.values()]
         else:
-            lines.append(("rᵢ", (cost(1) * symbol("ℓ′(rᵢ)", r"\ell'(r_i)", "")).equals(ALPHA)))
-        return [(name, term.formula) for name, term in lines]
+            assert isinstance(loss, Smooth)
+            value = Term(loss.formula.fill(r=own["r"].formula).grouped(PRODUCT), float)
+            slope = apply(Formula("d/drᵢ $v", r"\tfrac{d}{d r_i} $v", PRODUCT), float, v=value)
+            lines.append((own["r"].formula, (cost(1) * slope).equals(ALPHA)))
+        line = Formula("∂L/∂$x = 0:  $says", r"\partial L / \partial $x = 0: \quad $says")
+        return [line.fill(x=variable, says=term.formula) for variable, term in lines]
 
     def _lines(self) -> list[tuple[str, Formula, str]]:
         primal, dual, named = self._primal, self._dual, self._primal.constraints
@@ -102,18 +106,20 @@ class Derivation:
         if split:
             signed = split[0] - split[1] if len(split) == 2 else split[0] if "above" in named else -split[0]
             owners.append((ALPHA.equals(signed).formula, ""))
-        conjugate = (
-            "Minimizing over rᵢ leaves the loss's conjugate." if isinstance(self._objective.loss, Smooth) else ""
-        )
-        bounded = "Multipliers η ≥ 0 turn into bounds on α." if {"slack", "slack_star"} & named.keys() else ""
+        remarks = {
+            "The terms in w become the quadratic.": True,
+            "Minimizing over the residuals leaves the loss's conjugate.": isinstance(self._objective.loss, Smooth),
+            "The slacks' multipliers drop out, and their signs become bounds.": {"slack", "slack_star"} & named.keys(),
+            "At most one of a row's two multipliers need be positive, so their sum is the absolute value.": self._objective.risk.epsilon,
+        }
         sections = {
             "1. Primal": [(Formula("minimize $p", r"\text{minimize } $p").fill(p=primal.objective.formula), "")],
             "2. Multipliers": owners,
             "3. Lagrangian": [(Formula("L = $p", "L = $p").fill(p=self._lagrangian.formula), "")],
-            "4. Stationarity": [(formula, f"∂L/∂{name} = 0") for name, formula in self._stationarity()],
+            "4. Stationarity": [(formula, "") for formula in self._stationarity()],
             "5. Substitution": [
                 (Formula("min L = $p", r"\min L = $p").fill(p=dual.objective.formula), ""),
-                (words(f"The terms in w become the quadratic. {conjugate or bounded}".strip()), ""),
+                *((words(sentence), "") for sentence, applies in remarks.items() if applies),
             ],
             "6. Dual": [
                 (Formula("maximize $p", r"\text{maximize } $p").fill(p=dual.objective.formula), ""),
@@ -149,7 +155,7 @@ class Derivation:
         sizes |= {"w": phi.size} if (phi := objective.kernel.feature_map(X)) else {}
         if not point.keys() <= sizes.keys() or {"w", "coef"} <= point.keys():
             raise InputError(f"The Lagrangian was given {[*point]}. Give any of {[*sizes]}, but not both w and coef.")
-        values = {name: _entries(name, point.get(name, 0), size) for name, size in sizes.items()}
+        values = {name: _entries(name, point.get(name, 0), size, objective) for name, size in sizes.items()}
         if "w" in point:
             scores, norm = objective.kernel.features(X) @ values["w"], values["w"] @ values["w"]
         else:
@@ -174,8 +180,10 @@ class Derivation:
         return point
 
 
-def _entries(name: str, given: Any, size: int) -> Array:
+def _entries(name: str, given: Any, size: int, objective: Objective) -> Array:
     values = inputs.floats(name, given)
+    if size == objective.size and values.shape == objective.data.y.shape:  # with the rows of weight zero
+        values = values[objective.rows]
     if values.shape not in ((), (size,)):
         raise InputError(f"{name} has shape {values.shape}. Give one number, or {size}.")
     return np.broadcast_to(values, size)

@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 from ..errors import InputError
+from ..kernels.centers import Centers
 from ..losses import Piecewise, Smooth
 from ..notation import PRODUCT, SUM, Formula, words
 from ..objective import Objective
@@ -43,7 +44,12 @@ class Costs:
         self.count = symbol(letter, letter, "S") if objective.averaged else None
 
     def total(self, term: Term, factor: float = 1.0) -> Term:
-        common = (constant(factor) / self.count).parenthesized() if self.count else constant(factor) * C
+        if self.count:
+            common = (
+                ONE / (constant(2) * self.count) if factor == 0.5 else constant(factor) / self.count
+            ).parenthesized()
+        else:
+            common = constant(factor) * C
         return common * total(self.each * term)
 
     def times(self, factor: float) -> Term:
@@ -201,6 +207,15 @@ def definitions(objective: Objective, program: Program) -> list[Formula]:
     """What the program's constants stand for."""
     loss, costs = objective.loss, Costs(objective)
     lines = []
+    if isinstance(centers := objective.kernel, Centers):
+        text, latex = ("K_cc^(−1/2) ", "K_{cc}^{-1/2} ") if centers.whitened else ("", "")
+        meaning = Formula(
+            f"φ(x) = {text}h(c, x) for $t centers c, h(a, b) = $h",
+            rf"\varphi(x) = {latex}h(c, x) \text{{ for $t centers }} c, \; h(a, b) = $h",
+        )
+        lines.append(
+            meaning.fill(t=len(centers.projection), h=centers.kernel.formula(Formula("a", "a"), Formula("b", "b")))
+        )
     if objective.sides:
         if program.maximizes:
             parts = [Formula("α", r"\alpha"), *(formula for formula, _ in program.side_unknowns.values())]

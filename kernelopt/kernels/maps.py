@@ -208,7 +208,9 @@ class On(Mapped):
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         wanted = self.columns
         try:
-            if not isinstance(wanted, slice):
+            if self.positions is not None and columns is None:  # the names were looked up in training
+                wanted = self.positions
+            elif not isinstance(wanted, slice):
                 wanted = [(columns or ()).index(label) if isinstance(label, str) else label for label in wanted]
             positions = np.arange(X.shape[1])[wanted]
         except (ValueError, IndexError):

@@ -65,6 +65,8 @@ def examine(K: Array, rows: Array, count: int) -> Validity:
 
     It is scaled to a unit diagonal first, so the tolerance is relative to each row's own scale.
     """
+    with np.errstate(over="ignore"):
+        single = np.array_equal(K[:20], K[:20].astype(np.float32))
     sizes = np.abs(K.diagonal())
     scale = 1 / np.sqrt(np.where(sizes > 0, sizes, sizes.max() or np.abs(K).max() or 1.0))
     K *= scale
@@ -91,7 +93,9 @@ def examine(K: Array, rows: Array, count: int) -> Validity:
     length = np.linalg.norm(witness)
     return Validity(
         "refuted",
-        f"the Gram matrix is not positive semidefinite: vᵀKv = {(value[0] - tolerance) / length**2:.3g} for a unit v",
+        f"the Gram matrix is not positive semidefinite: vᵀKv = {(value[0] - tolerance) / length**2:.3g} for a unit v"
+        + " (it seems to carry float32's rounding: compute it from float64 features)"
+        * bool(single and value[0] > -1e-3),
         witness=witness / length,
     )
 

@@ -33,6 +33,13 @@ class Loss(ABC):
     def conjugate(self, a: Array) -> Array:
         """ℓ*(a), for `lower` ≤ a ≤ `upper`."""
 
+    def check(self) -> None:
+        """Refuse numbers that describe no convex loss."""
+        if not (self.lower <= 0 <= self.upper and self.lower < self.upper):
+            raise InputError(
+                f"{self!r} has lower={self.lower} and upper={self.upper}. Give lower ≤ 0 ≤ upper, not both zero."
+            )
+
     @property
     def differentiable(self) -> bool:
         return True

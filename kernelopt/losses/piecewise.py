@@ -20,6 +20,12 @@ class Piecewise(Loss):
     q: float = 0.0
     epsilon: float = 0.0
 
+    def check(self) -> None:
+        super().check()
+        q, _ = (inputs.scalar(name, getattr(self, name), zero=True) for name in ("q", "epsilon"))
+        if not q and np.isinf(self.upper - self.lower):
+            raise InputError(f"{self!r} is infinite: an infinite bound needs q > 0. For zero loss, use C=inf.")
+
     def _beyond_tube(self, r: Array) -> Array:
         return r - np.clip(r, -self.epsilon, self.epsilon) if self.epsilon else r
 

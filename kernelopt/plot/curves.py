@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from .. import inputs
 from ..arrays import EPS
 from ..errors import InputError
 from ..kernels import Kernel
@@ -16,6 +17,7 @@ from .style import BLUE, GRAY, GREEN, ORANGE, axes, finish
 
 def multipliers(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """Each row's α against its margin or residual. Complementary slackness puts them on the loss's slope."""
+    inputs.instance("solution", solution, Solution, "the result of model.solve()")
     table, ax = solution.table(), axes(ax)
     where = next(iter(table))
     for role, color, marker in (("inactive", BLUE, "."), ("free", GREEN, "o"), ("bounded", ORANGE, "s")):
@@ -26,7 +28,7 @@ def multipliers(solution: Solution, *, ax: Axes | None = None) -> Axes:
 
 def convergence(solution: Solution, *, gap: bool = False, label: str | None = None, ax: Axes | None = None) -> Axes:
     """The solver's primal and dual values by iteration, or with `gap` their relative difference on a log scale."""
-    if not solution.trace:
+    if not getattr(solution, "trace", ()):
         raise InputError("This solution has no trace. Give one straight from solve().")
     (primal, dual), ax = np.array([(step.primal, step.dual) for step in solution.trace]).T, axes(ax)
     steps, marker = np.arange(1, len(primal) + 1), "." if len(primal) < 60 else ""
@@ -49,7 +51,7 @@ def convergence(solution: Solution, *, gap: bool = False, label: str | None = No
 
 
 def path(solutions: Path, *, ax: Axes | None = None) -> Axes:
-    """How many rows are free and bounded support vectors, and how many are inactive, along a path."""
+    """How many rows are free and bounded support vectors, and how many are inactive, at a path's finite values."""
     order, ax = np.argsort(solutions.values), axes(ax)
     roles = np.array([solutions[k].table()["role"] for k in order])
     for role, color, style in (("inactive", BLUE, ".:"), ("free", GREEN, "o-"), ("bounded", ORANGE, "s--")):
@@ -110,6 +112,7 @@ def spectrum(kernel: Kernel, X: Any, *, ax: Axes | None = None) -> Axes:
 
 def loss(loss: Loss, *, ax: Axes | None = None) -> Axes:
     """The loss against the margin or the residual. Draw `conjugate` on the axes beside it."""
+    inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
     x, ax = np.linspace(-3, 3, 601), axes(ax)
     _curve(ax, x, loss.value(loss.margin - x if loss.classifies else x), loss)
     return finish(ax, "margin y·f" if loss.classifies else "residual y − f", "loss ℓ")
@@ -117,6 +120,7 @@ def loss(loss: Loss, *, ax: Axes | None = None) -> Axes:
 
 def conjugate(loss: Loss, *, ax: Axes | None = None) -> Axes:
     """ℓ*(a) where it is finite, which is the range of αᵢ/C. Dots mark the ends of that range."""
+    inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
     a, ax = np.linspace(max(loss.lower, -3), min(loss.upper, 3), 601), axes(ax)
     ends = [k for k, end in ((0, loss.lower), (600, loss.upper)) if abs(end) <= 3]
     _curve(ax, a, loss.conjugate(a), loss, marker="o", markevery=ends)

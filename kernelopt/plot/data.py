@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 from .. import inputs
 from ..arrays import Array, dense
-from ..errors import InputError
+from ..errors import InputError, NoSolution
 from ..kernels import Kernel, Linear
 from ..kernels.centers import Centers
 from ..losses import Piecewise
@@ -104,6 +104,7 @@ def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None
 
     Where those are all that vary, the separating line or plane is drawn too.
     """
+    inputs.instance("model", model, Model, "ko.svm(X, y, kernel=ko.kernels.Polynomial(2))")
     kernel: Kernel = model.kernel
     phi, names, solution = dense(kernel.features(model.X)), kernel.feature_names(model.X), model.solve()
     varying = np.flatnonzero(np.ptp(phi, axis=0))
@@ -140,7 +141,12 @@ def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None
 
 def hulls(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """The two classes' convex hulls and their nearest points, which the hard-margin dual finds."""
-    solution = svm(X, y, kernel=Linear(), C=np.inf).solve()
+    try:
+        solution = svm(X, y, kernel=Linear(), C=np.inf).solve()
+    except NoSolution as error:
+        raise NoSolution(
+            "The hulls overlap, so they have no nearest points. Give classes that a line separates.", error.witness
+        ) from error
     (points, signs, names), ax = _rows(solution, None, None, 2), axes(ax)
     _classes(ax, points, signs, solution.classes)
     nearest = []

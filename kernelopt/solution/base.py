@@ -128,13 +128,16 @@ class Solution(Tabular):
         return np.flatnonzero((self.alpha != 0) & (self._per_sample("bounded") == 0))
 
     def table(self) -> dict[str, Array]:
-        """A column each for the rows' margins (residuals, for regression), α, slack, role and share of the gap."""
-        alpha, bounded = np.asarray(self.alpha), np.asarray(self._per_sample("bounded"))
+        """A column each for the rows' margins (residuals, for regression), α, slack, role and share of the gap.
+
+        The role is "free", "bounded", "inactive" or, for a row of weight zero, "dropped".
+        """
+        alpha, bounded, counted = (np.asarray(self._per_sample(name)) for name in ("alpha", "bounded", "counted"))
         return {
             "residual" if self.classes is None else "margin": np.asarray(self._per_sample("margin")),
             "alpha": alpha,
             "slack": np.asarray(self.slack),
-            "role": np.where(bounded, "bounded", np.where(alpha, "free", "inactive")),
+            "role": np.select([bounded != 0, alpha != 0, counted != 0], ["bounded", "free", "inactive"], "dropped"),
             "gap_share": np.asarray(self.certificate.shares),
         }
 
@@ -224,6 +227,12 @@ class Solution(Tabular):
 
 def not_certified(solution: Solution, tried: list[str], advice: str = "") -> NotCertified:
     certificate = solution.certificate
+    if solution.solver in ("gradient_descent", "functional_gradient"):
+        advice += "Gradient descent ran out of steps: give max_iter= to study it, or leave the solver out. Otherwise: "
+    if type(solution._predictor.loss).__module__.partition(".")[0] != "kernelopt":
+        advice += "Test your loss with ko.testing.check_loss. "
+    if any("side constraints" in assumption for assumption in certificate.assumptions):
+        advice += "Constraints on points very close together lose digits: use a larger step or fewer points. "
     return NotCertified(
         f"No route ({', '.join(dict.fromkeys(tried))}) could prove an answer within tol={certificate.tol:g}; the best "
         f"reached {certificate.shortfall:.2g} and is this error's .solution. {advice}"

@@ -62,6 +62,8 @@ class Fitted(Solution):
         objective, alpha = self._objective, self._answer.alpha
         if name == "alpha":
             return self._spread(objective.unit * alpha)
+        if name == "counted":
+            return objective.data.weights > 0
         if name == "bounded":
             lower, upper = objective.risk.box
             return self._spread(

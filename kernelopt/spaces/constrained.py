@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, dense, squared_norms
 from ..objective import Objective
 from .base import Space
 from .expansion import KernelSpace
+from .explicit import FeatureSpace
 
 
 class SideSpace:
@@ -21,6 +22,8 @@ class SideSpace:
     def G(self) -> Array:
         """ψⱼ·φ(x), with a row for each point and a column for each constraint."""
         A, space = self.sides.A, self.space
+        if isinstance(space, FeatureSpace):
+            return dense(space.matrix @ (A @ space.matrix).T)
         columns: dict[int, Array] = {}  # the two sides of one constraint differ only in sign
         for row, origin in enumerate(self.sides.origins):
             columns[row] = (
@@ -29,6 +32,13 @@ class SideSpace:
                 else space.scores(space.lift(A[[row]].toarray()[0]))
             )
         return np.column_stack([*columns.values()])
+
+    @cached_property
+    def lengths(self) -> Array:
+        """‖ψⱼ‖: how far a unit change in w can move each constraint's value."""
+        if isinstance(self.space, FeatureSpace):
+            return np.sqrt(squared_norms(self.sides.A @ self.space.matrix))
+        return np.sqrt(np.abs(self.sides.A.multiply(self.G.T).sum(axis=1)))
 
     def scores(self, v: Array, gamma: Array) -> tuple[Array, Array]:
         """v's scores at all the points, and their rounding. Where G is known it spares the constraints' part."""

@@ -22,10 +22,12 @@ def write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
     encoder, target = Encoder(), Path(path).resolve()
     header = json.dumps({"format": FORMAT, "version": VERSION, "content": encoder.encode(content)})
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save to {path}: there is no folder {target.parent}. Create it first.")
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **encoder.arrays)
+            np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **encoder.finished())
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -48,7 +50,7 @@ def read(path: str | os.PathLike[str], kernel: Any, loss: Any) -> dict[str, Any]
                 return Decoder(archive, kernel, loss).decode(header["content"])
         except InputError:
             raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, TypeError, ValueError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, TypeError, ValueError) as error:
             raise InputError(
                 f"{path} is truncated, damaged or not a kernelopt file ({type(error).__name__}: {error}). "
                 "Give a complete file written by save()."

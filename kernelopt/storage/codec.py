@@ -86,6 +86,7 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
         self._keys: dict[int, str] = {}
+        self._pool: dict[bytes, int] = {}  # the points of all expansions, each once
         self._code: list[Any] = []  # of the first kernel met, which holds all of it
 
     def encode(self, value: Any) -> Any:
@@ -96,7 +97,10 @@ class Encoder:
         if tag := _TAGS.get(type(value)):
             if isinstance(value, kernels.Kernel):
                 self._code = self._code or [*user_code(value)]
-            return {tag: {name: self.encode(getattr(value, name)) for name in _CLASSES[tag][1].split()}}
+            fields = {name: getattr(value, name) for name in _CLASSES[tag][1].split()}
+            return {
+                tag: {name: (self._points if name == "points" else self.encode)(one) for name, one in fields.items()}
+            }
         if type(value) in _COLLECTIONS.values():
             return {type(value).__name__: [self.encode(item) for item in value]}
         if isinstance(value, dict):
@@ -120,12 +124,25 @@ class Encoder:
                     return {"user_code": [position, [_name(code) for code in self._code]]}
         raise InputError(
             f"A {type(value).__name__} cannot be saved without pickle. Use numbers, text, arrays, lists, tuples, sets "
-            "and dicts for samples and settings, or pickle the model."
+            "and dicts for samples, labels and settings, or pickle the model."
         )
+
+    def _points(self, points: Any) -> Any:
+        if not (isinstance(points, np.ndarray) and points.dtype == np.float64):
+            return self.encode(points)
+        places = [self._pool.setdefault(row.tobytes(), len(self._pool)) for row in points.astype("<f8", copy=False)]
+        return {"pooled": [points.shape[1], self._array(np.array(places, np.int32))]}
+
+    def finished(self) -> dict[str, Any]:
+        return self.arrays | {"pool": np.frombuffer(b"".join(self._pool), "<f8")}
 
     def _array(self, array: Array) -> Any:
         if array.dtype == object or array.dtype.kind == "T":
             return {"objects": [list(array.shape), [self.encode(item) for item in array.flat]]}
+        if (
+            array.size <= 64 and array.dtype.kind in "if" and array.itemsize <= 8
+        ):  # smaller than an archive entry's overhead
+            return {"numbers": [array.dtype.name, list(array.shape), array.ravel().tolist()]}
         key = self._keys.setdefault(id(array), f"array{len(self._keys)}")
         self.arrays[key] = array
         return {"array": key}
@@ -153,6 +170,10 @@ class Decoder:
                 return slice(*body)
             case "array":
                 return self.arrays[body]
+            case "numbers":
+                return np.array(body[2], body[0]).reshape(body[1])
+            case "pooled":
+                return self.arrays["pool"].reshape(-1, body[0])[self.decode(body[1])]
             case "objects":
                 return np.fromiter(map(self.decode, body[1]), object).reshape(body[0])
             case "csr":

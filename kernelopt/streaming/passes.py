@@ -135,8 +135,10 @@ class Candidate:
         return np.array([-(risk.cost * fall) @ smoothed.slope(r - length * fall) for length in lengths])
 
     def per_row(self, name: str, unit: float, block: Block) -> Array:
-        """Each row's "alpha", "margin", "slack" or "share" of the gap, or whether it is "bounded"."""
+        """Each row's "alpha", "margin", "slack" or "share" of the gap, or whether it is "bounded" or "counted"."""
         X, risk = self.read(block)
+        if name == "counted":
+            return 1.0 * (risk.cost > 0)
         r = risk.residuals(self.scores(X, self.theta)[:, 0])
         a = self.smoothed.slope(r)
         if name == "alpha":

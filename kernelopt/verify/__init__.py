@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import KernelOptError
+from ..errors import NotCertified, TooLarge
 from ..kernels.centers import Centers
 from ..model import Model
 from .duality import complementary_slackness, intercept_recovery, kkt, sensitivity, strong_duality, weak_duality
 from .features import kernel_trick, kernel_validity, orthogonal_decomposition, representer_theorem, taylor_features
 from .models import absorbed_bias, c_lambda_equivalence, expansion, restriction, separability
-from .report import Report, Reports
+from .report import Report, Reports, require_model
 
 __all__ = [
     "Report",
@@ -36,6 +36,7 @@ __all__ = [
 
 def all(model: Model) -> Reports:
     """Every check that applies to this model. One that cannot be run, at this size for instance, says so."""
+    require_model(model)
     solution, reports = model.solve(), Reports()
     checks: list[tuple[Callable[..., Report], Any]] = [
         (check, model)
@@ -50,6 +51,6 @@ def all(model: Model) -> Reports:
         try:
             if not (report := check(subject)).empty:
                 reports[check.__name__] = report
-        except KernelOptError as error:
+        except (TooLarge, NotCertified) as error:
             reports[check.__name__] = Report(f"{check.__name__} could not be run.", True, {}, str(error), empty=True)
     return reports

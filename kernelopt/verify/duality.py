@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..losses import Piecewise
 from ..model import Model
 from ..solution import Fitted, Solution
-from .report import Report, solved
+from .report import Report, require_model, require_own, solved
 
 
 def weak_duality(model: Model, alpha: Any = None, coef: Any = None, b: float = 0.0) -> Report:
@@ -20,19 +20,27 @@ def weak_duality(model: Model, alpha: Any = None, coef: Any = None, b: float = 0
 
     What you leave out is drawn at random. Nothing is repaired, so an α that is not feasible can break the claim.
     """
+    require_model(model)
     objective, random = model._objective, np.random.default_rng(0)
     risk, claim = objective.risk, "Weak duality: a feasible dual value is at most any primal value."
-    if objective.sides or risk.hard or not objective.penalized:
-        return Report(claim, True, {}, "Random points are not feasible for this model. Try strong_duality.", empty=True)
+    if objective.sides or not objective.penalized:
+        return Report(claim, True, {}, "It needs a penalty and no side constraints. Try strong_duality.", empty=True)
+    if risk.hard and coef is None:  # a random function would not be feasible
+        solution = model.solve()
+        coef, b = solution.coef, solution.intercept
     K, count = objective.kernel(objective.X), len(model.y)
     if alpha is None:
-        multipliers = feasible(risk, risk.cost * random.uniform(-1, 1, len(K)), objective.intercept)
+        multipliers = feasible(
+            risk, (1 / np.trace(K) if risk.hard else risk.cost) * random.uniform(-1, 1, len(K)), objective.intercept
+        )
     else:
         multipliers = inputs.vector("alpha", alpha, count)[objective.rows] / objective.unit
     v = random.normal(size=len(K)) / len(K) if coef is None else inputs.vector("coef", coef, count)[objective.rows]
     b = inputs.scalar("b", b, signed=True) * objective.intercept - objective.offset
     beta, (lower, upper) = risk.sign * multipliers, risk.box
     primal = objective.unit * (v @ K @ v / 2 + risk.total(risk.residuals(K @ v + b)))
+    if risk.hard and risk.loss.slack(risk.residuals(K @ v + b)).max() > 1e-6 * risk.scale:
+        return Report(claim, True, {}, "With C=inf the function must have zero loss, and this one has not.", empty=True)
     dual = objective.unit * (multipliers @ risk.target - risk.conjugates(multipliers).sum() - beta @ K @ beta / 2)
     tolerance = 1e-12 * (abs(primal) + objective.unit * np.abs(beta) @ np.abs(K) @ np.abs(beta))
     miss = max(np.max(lower - multipliers), np.max(multipliers - upper), abs(beta.sum()) * objective.intercept, 0)
@@ -49,7 +57,9 @@ def strong_duality(
     The two programs are solved apart, unless you give a solution to stand for one. Without a finite φ the
     representer problem stands for the primal.
     """
+    require_model(model)
     form = model.dual()
+    require_own(model, primal=primal, dual=dual)
     if primal is None:
         primal = (model.representer() if model.kernel.dimension(model.X) is None else model.primal()).solve(tol=tol)
     lowest, dual = primal.objective, dual or form.solve(tol=tol)
@@ -106,6 +116,8 @@ def sensitivity(model: Model, row: int | None = None, solution: Solution | None 
 
     The model is solved again on either side. The row is by default the one with the largest α that is not at a bound.
     """
+    require_model(model)
+    require_own(model, solution=solution)
     objective, solution = model._objective, solution or model.solve(tol)
     if row is None:
         candidates = solution.free if len(solution.free) else objective.rows
@@ -133,7 +145,9 @@ def intercept_recovery(subject: Model | Solution, rows: Any = None, tol: float =
     if not isinstance(solution, Fitted):
         raise InputError("This solution does not hold its training rows. Give a model, or a solution found in memory.")
     objective, (low, high) = solution._objective, solution.intercept_interval
-    rows = solution.free if rows is None else np.arange(len(solution.alpha))[np.atleast_1d(rows)]
+    if not np.isin(rows := solution.free if rows is None else np.ravel(rows), objective.rows).all():
+        raise InputError(f"rows={rows.tolist()} are not all training rows of positive weight. Give some that are.")
+    rows = rows.astype(int)
     if not (objective.intercept and isinstance(objective.loss, Piecewise) and len(rows)):
         note = "It needs an intercept, a piecewise loss and a free support vector. Without the last, b is an interval."
         return Report(claim, True, {"least b": low, "greatest b": high}, note, empty=True)

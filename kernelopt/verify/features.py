@@ -15,7 +15,7 @@ from ..kernels import Explicit, Gaussian, Kernel, Taylor
 from ..kernels.validity import examine
 from ..model import Model
 from ..solution import Solution
-from .report import Report
+from .report import Report, require_model
 
 if TYPE_CHECKING:
     from ..forms import Form
@@ -35,6 +35,7 @@ def orthogonal_decomposition(model: Model, w: Any = None, inside: Any = None) ->
 
     By default w is random, and its part `inside` the span is found by projection.
     """
+    require_model(model)
     claim, points = (
         "Orthogonal decomposition: the part of w outside the data's span only adds norm.",
         model._objective.expanded.X,
@@ -70,8 +71,9 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
 
     The primal, where w is free to leave that span, is solved for this, unless you give a `solution` to examine.
     """
-    from ..forms import Primal
+    from ..forms import Form, Primal
 
+    inputs.instance("subject", subject, Model | Form, "a model, or its primal()")
     claim = "Representer theorem: the optimal w is a combination of the φ(xᵢ)."
     objective = subject._objective
     points = objective.expanded.X  # those of side constraints join the span

@@ -7,11 +7,12 @@ import numpy as np
 
 from .. import inputs, statement
 from ..errors import InputError, NoSolution, NotCertified
+from ..kernels import Kernel
 from ..kernels.centers import Centers
 from ..losses import Hinge
 from ..model import Model
 from ..solution import Solution
-from .report import Report, solved
+from .report import Report, require_model, require_own, solved
 
 
 def _variant(model: Model, **changes: Any) -> Model:
@@ -20,7 +21,11 @@ def _variant(model: Model, **changes: Any) -> Model:
 
 
 def separability(model: Model, tol: float = 1e-6) -> Report:
-    """Some function of this kernel has yᵢf(xᵢ) > 0 on every row. If none has, the note says which rows prevent it."""
+    """Some function of this kernel has yᵢf(xᵢ) > 0 on every row. If none has, the note says which rows prevent it.
+
+    The model's loss, C and side constraints play no part.
+    """
+    require_model(model)
     claim = "Separability: some f in this kernel's space puts every row strictly on its own side."
     if model.classes is None:
         return Report(claim, True, {}, "This model has no classes.", empty=True)
@@ -39,6 +44,7 @@ def separability(model: Model, tol: float = 1e-6) -> Report:
 
 def c_lambda_equivalence(model: Model, lam: float | None = None, tol: float = 1e-8) -> Report:
     """The model stated with C has the same minimizer as with λ = 1/(C·Σsᵢ), or with a `lam` that you propose."""
+    require_model(model)
     claim = "C and λ: the sum of losses with C and their mean with λ = 1/(C·Σsᵢ) have the same minimizer."
     if not np.isfinite(model.C):
         return Report(claim, True, {}, "C=inf demands zero loss and lam=0 drops the penalty; they differ.", empty=True)
@@ -62,15 +68,19 @@ def c_lambda_equivalence(model: Model, lam: float | None = None, tol: float = 1e
     )
 
 
-def absorbed_bias(model: Model, absorbed: Solution | None = None, tol: float = 1e-8) -> Report:
+def absorbed_bias(model: Model, kernel: Kernel | None = None, tol: float = 1e-8) -> Report:
     """With the kernel k + 1 and no intercept, b is penalized: the optimum rises, by at most b²/2.
 
-    `absorbed` may be a solution that you propose for that second model.
+    You may propose another `kernel` in place of k + 1.
     """
+    require_model(model)
     claim = "Absorbed bias: a constant feature acts as a penalized intercept."
     if not (model.intercept and model._objective.penalized) or isinstance(model.kernel, Centers):
         return Report(claim, True, {}, "It needs an exact model with an intercept and a penalty.", empty=True)
-    free, absorbed = model.solve(tol), absorbed or _variant(model, kernel=model.kernel + 1, intercept=False).solve(tol)
+    free, absorbed = (
+        model.solve(tol),
+        _variant(model, kernel=(kernel or model.kernel + 1).bind(model._objective.X)[0], intercept=False).solve(tol),
+    )
     most, tolerance = (
         free.objective + model._objective.unit * free.intercept**2 / 2,
         free.certificate.gap + absorbed.certificate.gap,
@@ -86,10 +96,12 @@ def absorbed_bias(model: Model, absorbed: Solution | None = None, tol: float = 1
 
 def restriction(network: Model, exact: Solution | None = None, tol: float = 1e-6) -> Report:
     """An RBF network with penalty="kernel" is the exact model on a subspace, so its optimum is no lower."""
+    require_model(network)
     claim = "Restriction: the network's optimum bounds the exact model's from above."
     if not isinstance(centers := network.kernel, Centers):
         raise InputError("This model is not an RBF network. Give one from ko.rbf_network.")
-    restricted, exact = network.solve(tol), exact or _variant(network, kernel=centers.kernel).solve(tol)
+    require_own(whole := _variant(network, kernel=centers.kernel), exact=exact)
+    restricted, exact = network.solve(tol), exact or whole.solve(tol)
     figures = {"network": restricted.objective, "exact": exact.objective, "tolerance": exact.certificate.gap}
     note = "" if centers.whitened else 'With penalty="ridge" it is a different model, which the claim does not cover.'
     return Report(claim, bool(exact.certificate.dual <= restricted.objective), figures, note)

@@ -3,9 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from .. import inputs
+from ..arrays import dense
+from ..errors import InputError
 from ..model import Model
 from ..notation import Tabular
-from ..solution import Solution
+from ..objective import Objective
+from ..solution import Fitted, Solution
+from ..statement import Terms
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,5 +57,33 @@ class Reports(dict[str, Report]):
         return "<br>".join(report._repr_html_() for report in self.values())
 
 
-def solved(subject: Model | Solution, tol: float) -> Solution:
-    return subject.solve(tol) if isinstance(subject, Model) else subject
+def solved(subject: Any, tol: float) -> Solution:
+    """The solution itself, or that of a model or a form."""
+    if hasattr(subject, "_objective") and not isinstance(subject, Solution):
+        return subject.solve(tol=tol)
+    inputs.instance("subject", subject, Solution, "a model, a form or a solution")
+    return subject
+
+
+def require_model(model: Any) -> None:
+    inputs.instance("model", model, Model, "ko.svm(X, y)")
+
+
+def require_own(model: Model, **solutions: Any) -> None:
+    """A solution's numbers say nothing about another model."""
+    for name, solution in solutions.items():
+        if solution is not None and not (isinstance(solution, Fitted) and _same(solution._objective, model._objective)):
+            raise InputError(
+                f"{name}= is not a solution of this model. Make one with model.certify(alpha=..., coef=...)."
+            )
+
+
+def _same(one: Objective, two: Objective) -> bool:
+    def summary(objective: Objective) -> tuple[Any, ...]:
+        terms = Terms.of(objective)
+        return str(terms.kernel), repr(terms.loss), terms[2:], objective.sides, objective.X.shape
+
+    arrays = [
+        (objective.data.y, objective.data.weights, dense(objective.X)) for objective in (one, two) if one is not two
+    ]
+    return summary(one) == summary(two) and all(np.array_equal(*pair) for pair in zip(*arrays, strict=True))

@@ -1,0 +1,172 @@
+"""Every feature through every interface, ranked against its peer or, where it has none, the nearest tuned case."""
+
+import io
+import pickle
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn import kernel_ridge, linear_model, svm
+
+import kernelopt as ko
+from kernelopt import constraints, kernels, losses
+from kernelopt.notation import table
+
+from .harness import duration
+
+SIZES = (200, 5_000, 50_000)
+WIDTH = 12
+PATIENCE = 40  # seconds after which a solve is cut short
+GAUSSIAN, LINEAR = kernels.Gaussian(gamma=1 / WIDTH), kernels.Linear()
+KERNELS = {
+    "Gaussian": GAUSSIAN,
+    "linear": LINEAR,
+    "quadratic": kernels.Polynomial(2, 1 / WIDTH),
+    "Laplacian": kernels.Laplacian(1 / WIDTH),
+    "Matérn": kernels.Matern(1.5, 4),
+    "composite": GAUSSIAN.on(slice(6)) * GAUSSIAN + 0.1 * LINEAR,
+    "sparse Gaussian": GAUSSIAN,
+    "sparse linear": LINEAR,
+}
+LOSSES = [
+    losses.Hinge(),
+    losses.Logistic(),
+    losses.SquaredHinge(),
+    losses.Squared(),
+    losses.Huber(),
+    losses.EpsilonInsensitive(),
+    losses.Pinball(0.7),
+]
+SETTINGS = {
+    "Gaussian": {"kernel": "rbf", "gamma": 1 / WIDTH},
+    "linear": {"kernel": "linear"},
+    "quadratic": {"kernel": "poly", "degree": 2, "gamma": 1 / WIDTH, "coef0": 1},
+}
+
+
+def sample(rows, is_sparse=False):
+    random = np.random.default_rng(7)
+    X = random.uniform(-1.7, 1.7, (rows, WIDTH))
+    y = np.sin(X[:, 0] + X[:, 1]) + X[:, 2] * X[:, 3] / 2 + X[:, 4] / 2 + 0.1 * random.normal(size=rows)
+    if is_sparse:  # the same signal among 2,000 columns, with two rare entries in each row
+        places = np.repeat(np.arange(rows, dtype=np.int32), 2), random.integers(0, 2000, 2 * rows, np.int32)
+        X = sparse.hstack([X, sparse.csr_matrix((np.full(2 * rows, 0.5), places), (rows, 2000))], "csr")
+    return X, y
+
+
+def seconds(work):
+    """The best of as many runs as fit in a third of a second."""
+    times = []
+    while sum(times) < 0.33 and len(times) < 20:
+        started = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def peer(loss, kind, rows):
+    """scikit-learn's estimator for the same problem, where it has one that can run at this size."""
+    settings, name = SETTINGS.get(kind.removeprefix("sparse ")), type(loss).__name__
+    if settings and settings["kernel"] == "linear" and name in ("Logistic", "Squared"):
+        return linear_model.LogisticRegression(tol=1e-6, max_iter=10**4) if name == "Logistic" else linear_model.Ridge()
+    if (
+        settings
+        and name in ("Hinge", "EpsilonInsensitive")
+        and (rows <= 5_000 or (kind, name) == ("Gaussian", "Hinge"))
+    ):
+        return (svm.SVC if name == "Hinge" else svm.SVR)(cache_size=4000, **settings)
+    return kernel_ridge.KernelRidge(**settings) if settings and name == "Squared" and rows <= 5_000 else None
+
+
+def models(rows):
+    """Each loss with each kernel. At the largest size, only the pairs that include a linear or a Gaussian kernel or the hinge."""
+    own = {}
+    for kind, kernel in KERNELS.items():
+        X, target = sample(rows, kind.startswith("sparse"))
+        for loss in LOSSES:
+            if rows > 5_000 and kind not in ("Gaussian", "linear", "sparse linear") and loss != LOSSES[0]:
+                continue
+            y = target > 0 if loss.classifies else target
+            own[kind, loss] = seconds(
+                lambda X=X, y=y, kernel=kernel, loss=loss: ko.Model(X, y, kernel=kernel, loss=loss).solve(
+                    time_limit=PATIENCE
+                )
+            )
+            if other := peer(loss, kind, rows):
+                against = type(other).__name__, seconds(lambda X=X, y=y, other=other: other.fit(X, y))
+            elif kind == "Gaussian":
+                nearest = LOSSES[1] if loss.differentiable else LOSSES[0]
+                against = f"our {type(nearest).__name__}", own[kind, nearest]
+            else:
+                against = "our Gaussian", own["Gaussian", loss]
+            yield f"{type(loss).__name__}, {kind}", own[kind, loss], *against
+
+
+def interfaces(rows, folder):
+    X, target = sample(rows)
+    y, Cs, path = target > 0, [0.1, 0.3, 1, 3], Path(folder) / "model"
+    model, flat = ko.svm(X, y, kernel=GAUSSIAN), ko.svm(X[:, 2:4], y).solve()
+    solution, one = model.solve(), seconds(model.solve)
+    fitted, thirds = svm.SVC(gamma=1 / WIDTH, cache_size=4000), np.digitize(target, [-0.5, 0.5])
+    solution.save(path)
+
+    def drawn(figure, *arguments):
+        import matplotlib.pyplot as plt
+
+        figure(*arguments).figure.savefig(io.BytesIO())
+        plt.close()
+
+    features = {
+        "path, 4 values": lambda: model.path(C=Cs),
+        "cross_validate, 4 values × 3 folds": lambda: model.cross_validate(C=Cs, cv=3),
+        "equal_means": lambda: model.subject_to(constraints.equal_means(X[:, 4] > 0)).solve(),
+        "monotone at 50 points": lambda: model.subject_to(constraints.monotone(X[:50], 2, 0.5)).solve(
+            time_limit=PATIENCE
+        ),
+        "rbf_network, 100 centers": lambda: ko.rbf_network(X, y).solve(),
+        "rbf_network, hinge": lambda: ko.rbf_network(X, y, loss=LOSSES[0]).solve(),
+        "table": lambda: pickle.loads(pickle.dumps(solution)).table(),
+        "plot.boundary": lambda: drawn(ko.plot.boundary, flat),
+        "plot.multipliers": lambda: drawn(ko.plot.multipliers, solution),
+        "verify.kkt": lambda: ko.verify.kkt(solution),
+        "verify.sensitivity": lambda: ko.verify.sensitivity(model, solution=solution),
+        "save": lambda: solution.save(path),
+        "load": lambda: ko.load(path),
+        "estimators.KernelLogisticRegression": lambda: ko.estimators.KernelLogisticRegression().fit(X, y),
+    }
+    if rows <= 5_000:
+        features["verify.all"] = lambda: ko.verify.all(model)
+    if rows <= 4_000:
+        quadratic = ko.svm(X, y, kernel=KERNELS["quadratic"])
+        features |= {
+            name: lambda name=name: getattr(quadratic, name)().solve() for name in ("primal", "representer", "dual")
+        }
+    for name, work in features.items():
+        yield name, seconds(work), "our solve()", one
+    ours = ko.estimators.SVC(gamma=1 / WIDTH)
+    yield (
+        "estimators.SVC, 3 classes",
+        seconds(lambda: ours.fit(X, thirds)),
+        "SVC",
+        seconds(lambda: fitted.fit(X, thirds)),
+    )
+    yield "its predict", seconds(lambda: ours.predict(X[:2000])), "SVC", seconds(lambda: fitted.predict(X[:2000]))
+
+
+def width():
+    """Every loss, kind of kernel and interface at 200, 5,000 and 50,000 rows, slowest against its peer first."""
+    with tempfile.TemporaryDirectory() as folder:
+        found = [
+            (rows, *row) for rows in SIZES for source in (models(rows), interfaces(rows, folder)) for row in source
+        ]
+    for title, ours in (("Against scikit-learn", False), ("With no peer, against the nearest tuned case", True)):
+        ranked = sorted((row for row in found if row[3].startswith("our") == ours), key=lambda row: row[4] / row[2])
+        lines = [
+            (name, f"{rows:,}", duration(own), other, duration(theirs), f"{theirs / own:.3g}×")
+            for rows, name, own, other, theirs in ranked
+        ]
+        print(f"\n{title}\n{table([('case', 'rows', 'kernelopt', 'against', 'time', 'ratio'), *lines])}")
