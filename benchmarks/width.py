@@ -83,7 +83,7 @@ def peer(loss, kind, rows):
 
 
 def models(rows):
-    """Each loss with each kernel. At the largest size, only the pairs that include a linear or a Gaussian kernel or the hinge."""
+    """Each loss with each kernel. At the largest size, only pairs with a linear or Gaussian kernel, or the hinge."""
     own = {}
     for kind, kernel in KERNELS.items():
         X, target = sample(rows, kind.startswith("sparse"))

@@ -143,13 +143,13 @@ def test_truncated_damaged_foreign_and_newer_files(tmp_path):
 
 
 SAVED = Path(__file__).parent / "saved" / "version_1"
+SCORES = json.loads((SAVED / "scores.json").read_text())
 
 
-@pytest.mark.parametrize("file", sorted(SAVED.glob("*.ko")), ids=lambda file: file.stem)
-def test_files_of_format_version_1_still_open(file):
+@pytest.mark.parametrize("name", SCORES)
+def test_files_of_format_version_1_still_open(name):
     """Never regenerate these files: they stand for what users have saved."""
-    expected = json.loads((SAVED / "scores.json").read_text())[file.stem]
-    loaded = ko.load(file)
+    expected, loaded = SCORES[name], ko.load(SAVED / f"{name}.ko")
     scores = getattr(loaded, "decision_function", loaded.predict)(np.array(expected["rows"]))
     assert_allclose(scores, expected["scores"], rtol=1e-7, atol=1e-9)
     assert all(solution.certificate.certified for solution in getattr(loaded, "solutions_", [loaded]))

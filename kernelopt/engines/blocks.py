@@ -81,9 +81,11 @@ class Blocks:
         size = len(self.residents) + 1
         self.K[:size, 0] = 0
         gradient, beta, lower, upper = np.zeros(size, self.K.dtype), *np.zeros((3, size))  # other slots cannot move
-        gradient[slots], beta[slots] = dual.gradient[chosen] - dual.b, dual.beta[rows]
+        beta[slots] = dual.beta[rows]
+        paid = dual.risk.epsilon * np.sign(beta)
+        gradient[slots] = dual.gradient[chosen] - dual.b - paid[slots]
         lower[slots], upper[slots] = dual.lower[rows], dual.upper[rows]
-        box = Box(beta, lower, upper, dual.risk.epsilon)
+        box = Box(beta, lower, upper, dual.risk.epsilon, paid)
         if not dual.intercept:
             lower[0], upper[0] = -np.inf, np.inf
         for _ in range(_ROUNDS):

@@ -27,16 +27,24 @@ def _key(value: float, index: int) -> np.int32:
 
 
 @numba.njit(inline="always")
-def _tolls(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
+def _tolls(beta: float, lower: float, upper: float, epsilon: float, paid: float) -> tuple[float, float]:
     """What to add to a gradient for the gain from raising β, and for the loss from lowering it."""
     up = -np.inf if beta >= upper else -epsilon if beta >= 0 else epsilon
     down = np.inf if beta <= lower else -epsilon if beta > 0 else epsilon
-    return up, down
+    return up + paid, down + paid
 
 
 @_compiled
 def optimize(
-    K: Array, gradient: Array, beta: Array, lower: Array, upper: Array, epsilon: float, goal: float, most: int
+    K: Array,
+    gradient: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    epsilon: float,
+    paid: Array,
+    goal: float,
+    most: int,
 ) -> int:
     """Raise gradient·Δ − ½ΔᵀKΔ − epsilon·‖β + Δ‖₁ with ΣΔ = 0, until no pair violates optimality by `goal`.
 
@@ -47,7 +55,7 @@ def optimize(
     up, down, diagonal = np.empty_like(gradient), np.empty_like(gradient), np.empty(size, np.float32)
     largest, floor = 1e-300, np.inf
     for k in range(size):
-        up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon)
+        up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon, paid[k])
         largest, floor = max(largest, K[k, k]), min(floor, gradient[k] + down[k])
     for k in range(size):
         diagonal[k] = K[k, k] / largest + 1e-12
@@ -89,7 +97,7 @@ def optimize(
         beta[i] = highest if step == highest - beta[i] else beta[i] + step
         beta[j] = least if step == beta[j] - least else beta[j] - step
         for k in (i, j):
-            up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon)
+            up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon, paid[k])
     return move
 
 
@@ -113,7 +121,7 @@ def survey(
     up, down = np.empty(len(rows)), np.empty(len(rows))
     top, bottom, total, free, largest = -np.inf, np.inf, 0.0, 0, 0.0
     for k, row in enumerate(rows):
-        rise, fall = _tolls(beta[row], lower[row], upper[row], epsilon)
+        rise, fall = _tolls(beta[row], lower[row], upper[row], epsilon, 0.0)
         up[k], down[k] = gradient[k] + rise, gradient[k] + fall
         top, bottom, largest = max(top, up[k]), min(bottom, down[k]), max(largest, abs(beta[row]))
         if rise == fall:

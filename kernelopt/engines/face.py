@@ -16,6 +16,7 @@ class Box(NamedTuple):
     lower: Array
     upper: Array
     epsilon: float  # if positive, zero is a kink that a step may not cross
+    paid: Array  # the part of ±epsilon already taken from the gradient, which keeps it small enough for float32
 
     @property
     def free(self) -> Array:
@@ -30,7 +31,7 @@ def newton_step(K: Array, gradient: Array, box: Box) -> None:
     beta = box.beta[free]
     floor = np.where((beta > 0) & (box.epsilon > 0), 0, box.lower[free])
     ceiling = np.where((beta < 0) & (box.epsilon > 0), 0, box.upper[free])
-    pull = gradient[free] - box.epsilon * np.sign(beta)
+    pull = gradient[free] + (box.paid[free] - box.epsilon * np.sign(beta))
     pull -= pull.mean() if balanced else gradient[0]
     step = _direction(K, free, pull, floor - beta, ceiling - beta, balanced)
     if step is None:

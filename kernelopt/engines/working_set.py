@@ -125,6 +125,7 @@ class _Search:
             reduction = _BLOCK_REDUCTION if size < playing else min(goal / dual.relative_gap / 2, _BLOCK_REDUCTION)
             aim = max(max(reduction, 30 * self.gram.eps) * dual.violation, blur)
             solved = self.blocks.solve(dual, chosen, aim, self.job, inexact=size < free)
+            solved &= size < playing or dual.violation < 5 * aim  # or the block's own rounding has undone its work
             yield self._iterate()
             failures, idle = 0 if solved else failures + 1, idle + 1
             if dual.relative_gap < 0.5 * least_gap or dual.value > 1.05 * value:
