@@ -3,7 +3,6 @@
 import os
 import signal
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -22,10 +21,12 @@ X, y = X[np.argsort(y, kind="stable")], np.sort(y)  # so that some chunks hold o
 CHUNKS = (1000, 0, 2500, 1, 2499)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50)
-    with cluster, Client(cluster, set_as_default=False) as client:
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=50
+    )
+    with cluster, Client(cluster) as client:
         yield client
 
 
@@ -70,16 +71,16 @@ def test_a_cluster_gives_the_local_answer_even_if_a_worker_dies(client, kill, mo
 
     local = ko.rbf_network(X, y, centers=12).solve()
     monkeypatch.setattr(progress.Progress, "update", after_a_pass)
-    with client.as_current(), dask.config.set(scheduler=client):
-        solution = ko.rbf_network(client.persist(da.from_array(X, (CHUNKS, 3))), y, centers=12).solve()
+    solution = ko.rbf_network(client.persist(da.from_array(X, (CHUNKS, 3))), y, centers=12).solve()
     assert len(solution.trace) > 1
     assert not victims
+    client.wait_for_workers(2)  # a cluster cannot close while it restarts a worker
     assert solution.objective == pytest.approx(local.objective, rel=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
 def test_a_grid_runs_on_the_cluster_through_joblib(client):
     model = ko.svm(X[::20], y[::20])
-    with client.as_current(), parallel_config("dask", client=client):
+    with parallel_config("dask"):
         remote = model.cross_validate(C=[0.1, 1, 10], n_jobs=-1)
     assert_array_equal(remote.scores, model.cross_validate(C=[0.1, 1, 10]).scores)

@@ -139,9 +139,8 @@ class Encoder:
     def _array(self, array: Array) -> Any:
         if array.dtype == object or array.dtype.kind == "T":
             return {"objects": [list(array.shape), [self.encode(item) for item in array.flat]]}
-        if (
-            array.size <= 64 and array.dtype.kind in "if" and array.itemsize <= 8
-        ):  # smaller than an archive entry's overhead
+        # A few numbers take less room than an archive entry, which however also keeps the memory order.
+        if array.size <= 64 and array.dtype.kind in "if" and array.itemsize <= 8 and array.flags.c_contiguous:
             return {"numbers": [array.dtype.name, list(array.shape), array.ravel().tolist()]}
         key = self._keys.setdefault(id(array), f"array{len(self._keys)}")
         self.arrays[key] = array
