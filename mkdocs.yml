@@ -26,6 +26,8 @@ plugins:
           options:
             show_root_heading: true
             show_source: false
+            show_bases: false
+            docstring_options: {warnings: false}
             merge_init_into_class: true
             separate_signature: true
             filters: ["!^_"]

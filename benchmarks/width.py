@@ -19,7 +19,7 @@ from .harness import duration
 
 SIZES = (200, 5_000, 50_000)
 WIDTH = 12
-PATIENCE = 40  # seconds after which a solve is cut short
+PATIENCE = 20  # seconds after which a solve is cut short
 GAUSSIAN, LINEAR = kernels.Gaussian(gamma=1 / WIDTH), kernels.Linear()
 KERNELS = {
     "Gaussian": GAUSSIAN,
@@ -163,6 +163,7 @@ def width():
         found = [
             (rows, *row) for rows in SIZES for source in (models(rows), interfaces(rows, folder)) for row in source
         ]
+    print(f"A time over {PATIENCE} s is that of a solve cut short.")
     for title, ours in (("Against scikit-learn", False), ("With no peer, against the nearest tuned case", True)):
         ranked = sorted((row for row in found if row[3].startswith("our") == ours), key=lambda row: row[4] / row[2])
         lines = [

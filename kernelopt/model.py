@@ -33,13 +33,14 @@ if TYPE_CHECKING:
 class Model(Tabular):
     """An immutable statement of: minimize ½‖w‖² + C·Σ sᵢ·loss(yᵢ, w·φ(xᵢ) + b).
 
-    X:              one sample per row; what a sample is depends on the kernel. It is copied.
-    y:              any two labels for a classification loss, the larger being +1; numbers for regression
-    kernel:         a `kernels.Kernel`; by default a Gaussian with scikit-learn's gamma="scale"
-    C:              the weight of the loss, by default 1. C=inf demands zero loss: a hard margin, or interpolation.
-    lam:            instead of C, states the mean loss + (lam/2)·‖w‖². lam=0 drops the penalty.
-    intercept:      whether there is a b, which is never penalized
-    sample_weight:  the sᵢ ≥ 0. Zero drops a row and an integer repeats it.
+    Args:
+        X: one sample per row; what a sample is depends on the kernel. It is copied.
+        y: any two labels for a classification loss, the larger being +1; numbers for regression
+        kernel: a `kernels.Kernel`; by default a Gaussian with scikit-learn's gamma="scale"
+        C: the weight of the loss, by default 1. C=inf demands zero loss: a hard margin, or interpolation.
+        lam: instead of C, states the mean loss + (lam/2)·‖w‖². lam=0 drops the penalty.
+        intercept: whether there is a b, which is never penalized
+        sample_weight: the sᵢ ≥ 0. Zero drops a row and an integer repeats it.
     """
 
     def __init__(
@@ -156,13 +157,14 @@ class Model(Tabular):
     ) -> Solution:
         """A solution certified to a relative duality gap of `tol`, by the fastest route. Raises `NotCertified` if none.
 
-        solver:      "working_set", "newton" or "interior_point"; "streaming" for an RBF network; "gradient_descent"
-                     or "functional_gradient" to study them; or a CVXPY solver, which is given one of the forms
-        warm_start:  an earlier solution on the same rows
-        time_limit:  seconds, and
-        max_iter:    iterations, after which the best solution so far is returned, with `certificate.certified` False
-        memory:      bytes or text such as "2 GB", besides the data; by default a quarter of what is free, up to 2 GB
-        progress:    True or False to force or forbid the bar, which otherwise appears in a long interactive solve
+        Args:
+            solver: "working_set", "newton" or "interior_point"; "streaming" for an RBF network; "gradient_descent" or
+                "functional_gradient" to study them; or a CVXPY solver, which is given one of the forms
+            warm_start: an earlier solution on the same rows
+            time_limit: seconds, after which it stops as for `max_iter`
+            max_iter: iterations, after which the best solution so far is returned, with `certificate.certified` False
+            memory: bytes or text such as "2 GB", besides the data; by default a quarter of what is free, up to 2 GB
+            progress: True or False to force or forbid the bar, which otherwise appears in a long interactive solve
         """
         if warm_start is not None:
             inputs.instance("warm_start", warm_start, Solution, "the result of an earlier solve()")
@@ -217,9 +219,10 @@ class Model(Tabular):
     ) -> tuning.CrossValidation:
         """Score each value of `C` or `lam`, and each of `kernels` if given, on held-out rows.
 
-        cv:       a number of folds, a scikit-learn splitter, or "loo", which for ridge has a closed form
-        scoring:  a scikit-learn scorer or its name; by default accuracy, or the negated mean squared error
-        n_jobs:   gives the folds to joblib and its active backend; by default they share this process's threads
+        Args:
+            cv: a number of folds, a scikit-learn splitter, or "loo", which for ridge has a closed form
+            scoring: a scikit-learn scorer or its name; by default accuracy, or the negated mean squared error
+            n_jobs: gives the folds to joblib and its active backend; by default they share this process's threads
         """
         grid, objective = tuning.Grid.of(C, lam), self._objective
         objectives = [objective] if kernels is None else statement.with_kernels(objective, kernels)

@@ -43,11 +43,13 @@ def rbf_network(
 ) -> Model:
     """f(x) = Σ αⱼ·k(centerⱼ, x) + b on t fixed centers: a `Model` for millions of rows.
 
-    X, y:       as for `Model`. A memory map or a Dask array or frame is borrowed, and read in blocks.
-    centers:    how many to place, or an array of them
-    loss:       logistic by default
-    penalty:    "kernel" for αᵀK_cc·α, which restricts the exact model to the centers' span, or "ridge" for ‖α‖²
-    placement:  "kmeans", "uniform" (rows at random) or "cholesky" (randomly pivoted), seeded by `random_state`
+    Args:
+        X: as for `Model`. A memory map or a Dask array or frame is borrowed, and read in blocks.
+        y: likewise
+        centers: how many to place, or an array of them
+        loss: logistic by default
+        penalty: "kernel" for αᵀK_cc·α, which restricts the exact model to the centers' span, or "ridge" for ‖α‖²
+        placement: "kmeans", "uniform" (rows at random) or "cholesky" (randomly pivoted), seeded by `random_state`
     """
     kernel, loss = kernels.Gaussian() if kernel is None else kernel, losses.Logistic() if loss is None else loss
     statement.require_parts(kernel, loss, intercept)

@@ -25,9 +25,10 @@ class Bounds(NamedTuple):
 class Binding:
     """One constraint at a solution, with an entry for each of its rows.
 
-    value:       A·f(Z)
-    slack:       the distance to the nearer bound
-    multiplier:  how fast the optimum rises as that bound is tightened; for an equality, as its value is raised
+    Attributes:
+        value: A·f(Z)
+        slack: the distance to the nearer bound
+        multiplier: how fast the optimum rises as that bound is tightened; for an equality, as its value is raised
     """
 
     text: str

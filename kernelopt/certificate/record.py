@@ -16,14 +16,17 @@ from ..notation import Tabular
 class Certificate(Tabular):
     """dual ≤ optimum ≤ primal, recomputed from the answer alone.
 
-    primal, dual, gap:     in the model's convention; the gap includes `rounding`
-    relative_gap:          gap / primal
-    rounding:              the part of the gap that allows for float64
-    stationarity:          ‖w − Σ αᵢyᵢφ(xᵢ)‖, relative to the objective's own length √(2·primal)
-    complementarity:       the sum of the shares, relative to the primal value
-    primal_infeasibility:  the worst miss of a zero-loss or side constraint, relative to the targets
-    dual_infeasibility:    the worst miss of the dual's equalities, relative to the multipliers
-    assumptions:           what the proof rests on besides arithmetic
+    Attributes:
+        primal: the objective's value, in the model's convention
+        dual: a lower bound on the optimum
+        gap: their difference, which includes `rounding`
+        relative_gap: gap / primal
+        rounding: the part of the gap that allows for float64
+        stationarity: ‖w − Σ αᵢyᵢφ(xᵢ)‖, relative to the objective's own length √(2·primal)
+        complementarity: the sum of the shares, relative to the primal value
+        primal_infeasibility: the worst miss of a zero-loss or side constraint, relative to the targets
+        dual_infeasibility: the worst miss of the dual's equalities, relative to the multipliers
+        assumptions: what the proof rests on besides arithmetic
     """
 
     primal: float

@@ -110,7 +110,7 @@ class Derivation:
             "The terms in w become the quadratic.": True,
             "Minimizing over the residuals leaves the loss's conjugate.": isinstance(self._objective.loss, Smooth),
             "The slacks' multipliers drop out, and their signs become bounds.": {"slack", "slack_star"} & named.keys(),
-            "Only one of a row's two multipliers is positive, so they add up to its size.": self._objective.risk.epsilon,
+            "Only one of a row's two multipliers is positive, so their sum is its size.": self._objective.risk.epsilon,
         }
         sections = {
             "1. Primal": [(Formula("minimize $p", r"\text{minimize } $p").fill(p=primal.objective.formula), "")],
