@@ -1,11 +1,10 @@
 """Timing contenders side by side, and printing the result."""
 
-import threading
 import time
+import tracemalloc
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
 SETTLE = 0.15  # seconds for the last contender's idle BLAS or TBB threads to stop spinning
 
@@ -60,21 +59,13 @@ class Table:
 
 
 def measured(work):
-    """work()'s seconds, its result, and the most memory in MB that the process held beyond what it began with."""
-    process, done = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
-
-    def watch():
-        while not done.wait(0.01):
-            sizes.append(process.memory_info().rss)
-
-    threading.Thread(target=watch).start()
+    """work()'s seconds, its result, and the most MB that it had allocated at once, whether touched or not."""
+    tracemalloc.start()
     started = time.perf_counter()
-    try:
-        result = work()
-    finally:
-        done.set()
-    return time.perf_counter() - started, result, (max(sizes) - sizes[0]) / 1e6
+    result = work()
+    seconds, peak = time.perf_counter() - started, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, result, peak / 1e6
 
 
 def duration(seconds):

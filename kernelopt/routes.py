@@ -54,7 +54,8 @@ class Planner:
         if phi and (series := phi.series) and explicit and not sparse.issparse(objective.X):  # noqa: SIM102
             if comb(objective.X.shape[1] + len(series) - 1, objective.X.shape[1]) <= shifted.LARGEST:
                 in_w += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)))
-        linear = phi is not None and phi.series == LINEAR  # its features are the data, however wide
+        # Its features are the data, however wide, or its values are computed from its features anyway.
+        linear = phi is not None and (phi.series == LINEAR or (explicit and not phi.rounds))
         # Nanoseconds, roughly, that an interior-point iteration takes in w, on a factored K and by conjugate gradients.
         iteration = min(
             size * width**2 / 100 if explicit else np.inf, size**3 / 150 if self.factorable else 20 * size**2
