@@ -19,6 +19,7 @@ from .model import Model
 from .objective import Objective
 from .solution import Solution
 from .spaces import WIDEST
+from .storage.codec import user_code
 from .streaming import solve as streaming
 from .streaming.passes import Candidate
 
@@ -57,13 +58,8 @@ def rbf_network(
     if kernel.domain is domains.Domain.PRECOMPUTED:
         raise InputError("A precomputed kernel has no values at new centers. Give the features and a kernel on them.")
     seed, columns = inputs.whole("random_state", random_state, 0), inputs.column_names(X)
-    count = (
-        centers.shape[0]
-        if getattr(centers, "shape", ())
-        else len(centers)
-        if isinstance(centers, list | tuple)
-        else inputs.whole("centers", centers)
-    )
+    shape = (len(centers),) if isinstance(centers, list | tuple) else getattr(centers, "shape", ())
+    count = shape[0] if shape else inputs.whole("centers", centers)
     if count > FULL_TEST_ROWS:
         raise TooLarge(
             f"{count:,} centers are more than the limit of {FULL_TEST_ROWS:,}. Use fewer, or an exact model."
@@ -90,14 +86,7 @@ def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Ro
         return rows.borrow(X, y, weights)
     data = statement.training_set(X, y, weights, kernel, loss)
     labels = data.y if data.classes is None else data.classes[(data.y > 0).astype(int)]
-    return rows.LocalRows(
-        data.points,
-        labels,
-        data.weights,
-        threaded=kernel.resolved(data.points[:1], np.ones(1), data.columns)
-        .evaluator(data.points[:1], "exact")
-        .threaded,
-    )
+    return rows.LocalRows(data.points, labels, data.weights, threaded=not any(True for _ in user_code(kernel)))
 
 
 def _centers(

@@ -75,12 +75,10 @@ class Planner:
             careful += self._iterative(lambda: self.features if linear else self.exact, linear)
         # On a few hundred rows, one block of pairwise moves ends before the interior-point method has got going.
         one_block = 100 < size <= 400 and not objective.loss.differentiable
-        if (
-            not one_block
-            and width <= NARROW
-            and (linear or size * width**2 <= 2e8)
-            and not sparse.issparse(objective.X)
-        ):
+        narrow = width <= NARROW and (linear or size * width**2 <= 2e8) and not one_block
+        # A dense dual costs passes over all of K, which steps in w avoid.
+        narrow |= objective.loss.differentiable and width**2 <= 30 * size
+        if narrow and not sparse.issparse(objective.X):
             return in_w + on_gram + careful
         return on_gram + in_w + careful
 

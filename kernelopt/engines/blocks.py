@@ -88,7 +88,7 @@ class Blocks:
         box = Box(beta, lower, upper, dual.risk.epsilon, paid)
         if not dual.intercept:
             lower[0], upper[0] = -np.inf, np.inf
-        for _ in range(_ROUNDS):
+        for _ in range(_ROUNDS if self.K.dtype == np.float64 else _ROUNDS // 2):
             # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
             free = np.count_nonzero(box.free)
             moves = 3 * size if inexact else int(max(3 * size, min(1e9, 1e6 + free**2 * (12 + free / 40)) / size))

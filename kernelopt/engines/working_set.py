@@ -21,6 +21,7 @@ _UNDIVIDED = 300  # rows that are solved as one block, in float64
 _ONE_BLOCK = 1_800  # rows in play that are not worth dividing
 _LEAST_SUBSET = 750  # rows
 _REFRESH = 0.03  # by how much the gap falls between refreshes
+_HOPELESS = 5e-4  # rounding in the scores, from which float32 cannot correct its own errors
 _BLOCK_REDUCTION = 0.1  # by how much a block's violation falls, when rows outside it will move too
 
 
@@ -66,6 +67,8 @@ class _Search:
             # Rough scores would undo what precise ones have corrected, so there is no way back.
             first_try = roughly and progressing and dual.relative_gap <= goal and not setbacks
             roughly = first_try and goal > final
+            if not (roughly or self.precise) and dual.rounding > _HOPELESS * dual.risk.scale:
+                self._use(precise=True)
             if not (first_try and (roughly or self.precise) and len(dual.rows) == count):
                 self._refresh(roughly)
             setbacks += dual.relative_gap > least / 2 and dual.value - value <= 1e-3 * dual.value
