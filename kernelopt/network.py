@@ -19,7 +19,7 @@ from .model import Model
 from .objective import Objective
 from .solution import Solution
 from .spaces import WIDEST
-from .storage.codec import user_code
+from .storage.codec import has_user_code
 from .streaming import solve as streaming
 from .streaming.passes import Candidate
 
@@ -86,7 +86,7 @@ def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Ro
         return rows.borrow(X, y, weights)
     data = statement.training_set(X, y, weights, kernel, loss)
     labels = data.y if data.classes is None else data.classes[(data.y > 0).astype(int)]
-    return rows.LocalRows(data.points, labels, data.weights, threaded=not any(True for _ in user_code(kernel)))
+    return rows.LocalRows(data.points, labels, data.weights, threaded=not has_user_code(kernel))
 
 
 def _centers(

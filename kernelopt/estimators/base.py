@@ -25,7 +25,7 @@ from ..losses import Loss
 from ..model import Model
 from ..objective import TrainingSet
 from ..solution import Solution
-from ..storage.codec import user_code
+from ..storage.codec import has_user_code
 from ..stored import Stored
 from . import joint, settings
 
@@ -66,7 +66,7 @@ class Estimator(BaseEstimator):
         X, y, weights = self._checked(X, y, sample_weight)
         problems, models = self._state(X, y, weights)
         # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
-        small = 800 < len(problems[0].rows) < 5_000 and not any(True for _ in user_code(models[0].kernel))
+        small = 800 < len(problems[0].rows) < 5_000 and not has_user_code(models[0].kernel)
         self._adopt(parallel.run(self._solve, models, threaded=small), problems, X, y)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
@@ -228,12 +228,6 @@ class Classifier(ClassifierMixin, Estimator):
     def decision_function(self, X: Any) -> Array:
         scores = self._scores(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        numbers = self._scores(
-            X, lambda scores: scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * 1
-        )
-        return self.classes_[numbers]
 
 
 class LogisticClassifier(Classifier):

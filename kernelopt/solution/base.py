@@ -15,7 +15,7 @@ from ..kernels import Kernel, domains
 from ..kernels.centers import Centers
 from ..notation import Tabular
 from ..predictor import Predictor
-from ..storage.codec import user_code
+from ..storage.codec import has_user_code
 from .exact_bound import ExactBound
 
 
@@ -197,7 +197,7 @@ class Solution(Tabular):
     def _record(self) -> dict[str, Any]:
         """With user code in the kernel it has a probe, by which loading tells whether it was given the same."""
         predictor, probe = self._predictor, None
-        if any(True for _ in user_code(predictor.kernel)) and (points := self._some_points()) is not None:
+        if has_user_code(predictor.kernel) and (points := self._some_points()) is not None:
             probe = points, predictor.function(points)
         return {"predictor": predictor, "certificate": self.certificate, "solver": self.solver, "probe": probe}
 

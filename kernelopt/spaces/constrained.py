@@ -24,14 +24,10 @@ class SideSpace:
         A, space = self.sides.A, self.space
         if isinstance(space, FeatureSpace):
             return dense(space.matrix @ (A @ space.matrix).T)
-        columns: dict[int, Array] = {}  # the two sides of one constraint differ only in sign
-        for row, origin in enumerate(self.sides.origins):
-            columns[row] = (
-                -columns[first]
-                if (first := int(np.argmax(self.sides.origins == origin))) < row
-                else space.scores(space.lift(A[[row]].toarray()[0]))
-            )
-        return np.column_stack([*columns.values()])
+        # The two sides of one constraint differ only in sign.
+        _, firsts, twin = np.unique(self.sides.origins, return_index=True, return_inverse=True)
+        columns = np.column_stack([space.scores(space.lift(A[[row]].toarray()[0])) for row in firsts])
+        return columns.take(twin, axis=1) * np.where(firsts[twin] == np.arange(len(twin)), 1, -1)
 
     @cached_property
     def lengths(self) -> Array:

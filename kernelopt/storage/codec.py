@@ -78,6 +78,10 @@ def user_code(kernel: Any) -> Iterator[Any]:
         yield kernel
 
 
+def has_user_code(kernel: Any) -> bool:
+    return next(user_code(kernel), None) is not None
+
+
 def _name(code: Any) -> str:
     return getattr(code, "__name__", type(code).__name__)
 

@@ -88,9 +88,7 @@ def solve(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: float
             bar.update(ENGINE, certificate.relative_gap)
             if best is None or certificate.gap < best[2].gap:
                 best = candidate, sums, certificate
-            if certificate.certified:
-                return Streamed(rows, candidate, sums, certificate, unit, trace)
-            if trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
+            if certificate.certified or trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
                 return Streamed(rows, candidate, sums, certificate, unit, trace)
             value = certificate.primal + unit * (sums.smoothed_risk - sums.risk)
             progressed = certificate.gap < gap / 2 or abs(value - last) > 1e-5 * limits.tol * value
