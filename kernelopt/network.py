@@ -79,14 +79,17 @@ def rbf_network(
 
 def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Rows:
     if is_dask(X):
-        return rows.borrow(X, y, weights)
+        from .rows.distributed import DaskRows
+
+        return DaskRows(X, y, weights)
     if isinstance(X, np.memmap):
         inputs.require_table("X", X.shape)
         y, weights = (part if part is None or isinstance(part, np.memmap) else np.array(part) for part in (y, weights))
-        return rows.borrow(X, y, weights)
-    data = statement.training_set(X, y, weights, kernel, loss)
-    labels = data.y if data.classes is None else data.classes[(data.y > 0).astype(int)]
-    return rows.LocalRows(data.points, labels, data.weights, threaded=not has_user_code(kernel))
+    else:
+        data = statement.training_set(X, y, weights, kernel, loss)
+        X, weights = data.points, data.weights
+        y = data.y if data.classes is None else data.classes[(data.y > 0).astype(int)]
+    return rows.LocalRows(X, y, weights, threaded=not has_user_code(kernel))
 
 
 def _centers(

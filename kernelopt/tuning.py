@@ -19,6 +19,7 @@ from .losses import Squared
 from .notation import Tabular
 from .objective import Objective
 from .solution import Fitted, Solution
+from .storage.codec import has_user_code
 from .stored import Stored
 
 
@@ -157,7 +158,7 @@ def fold_scores(
     for objective in objectives:
         if n_jobs is None:  # one process, in which the folds share kernel values
             shared = replace(objective, stored=Stored.of(objective.kernel, objective.X))
-            threaded = objective.kernel.evaluator(objective.X[:1], "exact").threaded and 800 < objective.size < 10_000
+            threaded = 800 < objective.size < 10_000 and not has_user_code(objective.kernel)
             columns.append(parallel.run(partial(_score, shared, grid, scorer, tol), folds, threaded))
         else:
             columns.append(Parallel(n_jobs)(delayed(_score)(objective, grid, scorer, tol, fold) for fold in folds))

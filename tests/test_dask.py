@@ -2,6 +2,8 @@
 
 import os
 import signal
+import threading
+import time
 
 import dask.array as da
 import dask.dataframe as dd
@@ -11,6 +13,7 @@ import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 
 import kernelopt as ko
 from kernelopt import losses, progress
@@ -84,3 +87,22 @@ def test_a_grid_runs_on_the_cluster_through_joblib(client):
     with parallel_config("dask"):
         remote = model.cross_validate(C=[0.1, 1, 10], n_jobs=-1)
     assert_array_equal(remote.scores, model.cross_validate(C=[0.1, 1, 10]).scores)
+
+
+@pytest.mark.parametrize("source", ["dask", "memory map"])
+def test_a_custom_function_is_never_called_twice_at_once(source, tmp_path):
+    busy = threading.Lock()
+
+    def gaussian(A, B):
+        assert busy.acquire(blocking=False)
+        time.sleep(0.001)
+        busy.release()
+        return np.exp(-cdist(A, B, "sqeuclidean"))
+
+    np.save(tmp_path / "X.npy", X)
+    rows = da.from_array(X, chunks=(1000, -1)) if source == "dask" else np.load(tmp_path / "X.npy", mmap_mode="r")
+    custom, built_in = (
+        ko.rbf_network(rows, y, centers=X[::600], kernel=kernel).solve(solver="streaming")
+        for kernel in (ko.kernels.Custom(gaussian, vectorized=True), ko.kernels.Gaussian(gamma=1))
+    )
+    assert_allclose(custom.objective, built_in.objective, rtol=2e-6)

@@ -1,5 +1,6 @@
 """Kernels whose values come from the user."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,8 @@ from .base import Kernel
 from .domains import Domain, PrecomputedRows
 from .maps import called, require_function
 from .tiles import Evaluator, Precision
+
+_ONE_CALL = threading.RLock()  # for threads that are not ours to withhold, such as Dask's
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,10 @@ class Custom(Kernel):
 
     def gram(self, A: Points, B: Points) -> Array:
         A, B = A.copy(), B.copy()
-        if self.vectorized:
-            return dense(self.fn(A, B))
-        values = [[self.fn(a, b) for b in B] for a in A]
+        with _ONE_CALL:
+            if self.vectorized:
+                return dense(self.fn(A, B))
+            values = [[self.fn(a, b) for b in B] for a in A]
         if np.ndim(values[0][0]) or values[0][0] is None:
             raise InputError(
                 f"{self} returned {values[0][0]!r} for one pair of samples. Return a number, or pass "
