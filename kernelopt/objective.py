@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -118,6 +119,7 @@ class Objective:
     sides: Sides | None = None
     baseline: Array | None = None  # scores to which f is added
     stored: Stored | None = None  # kernel values shared with other problems, for the rows that count
+    grams: dict[str, Any] | None = None  # Gram matrices that solves on these same rows leave for each other
 
     @cached_property
     def rows(self) -> Array:
@@ -167,7 +169,7 @@ class Objective:
             return self
         points = stack([self.X, *self.sides.points]) if self.sides.points else self.X
         ones = np.ones(points.shape[0])
-        return replace(self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None, stored=None)
+        return replace(self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None, stored=None, grams=None)
 
     def on_rows(self, rows: Array) -> Objective:
         """On some of the rows that count. Side constraints must not refer to training rows."""

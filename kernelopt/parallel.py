@@ -10,7 +10,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -106,3 +107,16 @@ def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: boo
         finally:
             abandoned.set()
     return results
+
+
+def finish(jobs: list[Iterator[Result]], half: int, threaded: bool) -> list[Result]:
+    """The last item of each job. The first pauses after `half` items and resumes last, so that threads end together."""
+    turn = threading.Lock()
+
+    def work(task: tuple[Iterator[Result], int | None]) -> list[Result]:
+        with turn if task[0] is jobs[0] else nullcontext():
+            return [*islice(*task)][-1:]
+
+    tasks = [(jobs[0], half), *((job, None) for job in [*jobs[1:], jobs[0]])]
+    early, *others, late = run(work, tasks, threaded)
+    return [(late or early)[0], *(last for (last,) in others)]

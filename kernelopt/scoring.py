@@ -5,19 +5,25 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .arrays import Array
+from .arrays import Array, Points
 from .solution import Solution
 
 
 class Scorable(BaseEstimator):
-    """Its classes are −1 and +1, so that every scorer knows the positive one, whatever the labels are."""
+    """Its classes are −1 and +1, so that every scorer knows the positive one, whatever the labels are.
 
-    def __init__(self, solution: Solution) -> None:
+    It is told its `scores` on the `held_out` rows, which a whole path computes together.
+    """
+
+    def __init__(self, solution: Solution, held_out: Points, scores: Array) -> None:
         self.solution, self.classes_ = solution, None if solution.classes is None else np.array([-1.0, 1.0])
-        self.decision_function, self.predict_proba = solution.decision_function, solution.predict_proba
+        self.held_out, self.scores, self.predict_proba = held_out, scores, solution.predict_proba
+
+    def decision_function(self, X: Any) -> Array:
+        return self.scores if X is self.held_out else self.solution.decision_function(X)
 
     def predict(self, X: Any) -> Array:
-        scores = self.solution.decision_function(X)
+        scores = self.decision_function(X)
         return scores if self.classes_ is None else np.where(scores > 0, 1.0, -1.0)
 
     def __sklearn_tags__(self) -> Any:

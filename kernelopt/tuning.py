@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from .kernels import Kernel
 from .losses import Squared
 from .notation import Tabular
 from .objective import Objective
-from .solution import Fitted, Solution
+from .solution import Fitted, Solution, joint
 from .storage.codec import has_user_code
 from .stored import Stored
 
@@ -73,19 +72,23 @@ class Grid:
 
 
 def path(objective: Objective, grid: Grid, tol: float) -> list[Fitted]:
-    """Each solve starts from the last one's multipliers, scaled so that those at a bound stay there."""
-    weights, found, earlier = objective.data.weights, {}, None
+    return [solution for _, solution in sorted(zip(grid.order, _walk(objective, grid, tol), strict=True))]
+
+
+def _walk(objective: Objective, grid: Grid, tol: float) -> Iterator[Fitted]:
+    """In `grid.order`. Each solve starts from the last one's multipliers, scaled so that those at a bound stay there."""
+    weights, earlier = objective.data.weights, None
     if objective.stored is None and len(grid.values) > 2:
         objective = replace(objective, stored=Stored.of(objective.kernel, objective.X))
+    objective = replace(objective, grams=None if objective.sides else {})
     for position in grid.order:
         current = statement.restated(
             objective, grid.terms(position, statement.Terms.of(objective), weights.sum(), weights)
         )
         start = None
         if earlier and current.penalized and not current.risk.hard:
-            start = earlier._answer.alpha * (current.risk.cost[0] / earlier._objective.risk.cost[0])
-        found[position] = earlier = multipliers.solve(current, None, start, inputs.Limits(tol, progress=False))
-    return [found[position] for position in range(len(found))]
+            start = earlier._answer.alpha / earlier._objective.risk.cost * current.risk.cost
+        yield (earlier := multipliers.solve(current, None, start, inputs.Limits(tol, progress=False)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,13 +162,19 @@ def fold_scores(
         if n_jobs is None:  # one process, in which the folds share kernel values
             shared = replace(objective, stored=Stored.of(objective.kernel, objective.X))
             threaded = 800 < objective.size < 10_000 and not has_user_code(objective.kernel)
-            columns.append(parallel.run(partial(_score, shared, grid, scorer, tol), folds, threaded))
+            jobs = [_scoring(shared, grid, scorer, tol, fold) for fold in folds]
+            columns.append(parallel.finish(jobs, 3 * len(grid.values) // 4, threaded))
         else:
             columns.append(Parallel(n_jobs)(delayed(_score)(objective, grid, scorer, tol, fold) for fold in folds))
     return np.stack(columns, axis=1)
 
 
-def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list[Array]) -> list[float]:
+def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list[Array]) -> Array:
+    return [*_scoring(objective, grid, scorer, tol, fold)][-1]
+
+
+def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list[Array]) -> Iterator[Any]:
+    """Yields after each solve, and lastly the fold's scores."""
     from .scoring import Scorable
 
     data, (train, test) = objective.data, fold
@@ -173,10 +182,14 @@ def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list
     weights = {"sample_weight": data.weights[test]} if np.ptp(data.weights[objective.rows]) else {}
     if data.classes is not None:
         inputs.two_classes(data.classes[np.unique(data.y[train] > 0).astype(int)])
-    scores = []
-    for solution in path(objective.on_rows(train), grid, tol):
-        scores.append(scorer(Scorable(solution), X, y, **weights))
-    return scores
+    own, solutions = objective.on_rows(train), []
+    for solution in _walk(own, grid, tol):
+        yield solutions.append(solution)
+    rows = np.arange(own.expanded.size)
+    layers = joint.layers(solutions, [rows] * len(solutions), 0 * rows)
+    scores = joint.scores(solutions, layers, np.array([solution.intercept for solution in solutions]), X)
+    found = [scorer(Scorable(one, X, known), X, y, **weights) for one, known in zip(solutions, scores.T, strict=True)]
+    yield np.array(found)[np.argsort(grid.order)]
 
 
 def _has_closed_form(objective: Objective, grid: Grid) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array, spans
 from .cache import CachedGram
-from .compiled import LARGEST_BLOCK, optimize
+from .compiled import LARGEST_BLOCK, newton_moves, optimize
 from .dual import Dual
 from .face import Box, newton_step
 from .protocol import Job
@@ -20,6 +20,9 @@ class Effort:
     """The work left before another method would be the better bet, counted in nominal nanoseconds."""
 
     left: float
+
+    def spend(self, work: float, dual: Dual) -> None:
+        self.left -= work * (dual.relative_gap > 1e-4)  # nearly there, it is better to go on
 
     @property
     def exhausted(self) -> bool:
@@ -39,6 +42,7 @@ class Blocks:
         self.K: Array = np.zeros((1, 1), gram.evaluator.dtype)
         self.residents = np.arange(0)  # the row in each slot from 1
         self.slots = np.zeros(gram.size, int)  # each row's slot, or 0
+        self.slow = False  # pairwise moves have had their turn already
 
     def _load(self, rows: Array) -> Array:
         """Make room for `rows` and return their slots."""
@@ -88,16 +92,19 @@ class Blocks:
         box = Box(beta, lower, upper, dual.risk.epsilon, paid)
         if not dual.intercept:
             lower[0], upper[0] = -np.inf, np.inf
+        if self.slow:
+            self.slow = False
+            newton_step(self.K, gradient, box)
         for _ in range(_ROUNDS if self.K.dtype == np.float64 else _ROUNDS // 2):
             # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
-            free = np.count_nonzero(box.free)
-            moves = 3 * size if inexact else int(max(3 * size, min(1e9, 1e6 + free**2 * (12 + free / 40)) / size))
+            moves = 3 * size if inexact else newton_moves(size, np.count_nonzero(box.free))
             made = optimize(self.K, gradient, *box, goal, moves)
             solved = made < moves or inexact
-            self.effort.left -= made * size * (0.5 if solved else 1) * (dual.relative_gap > 1e-4)  # nearly there
+            self.effort.spend(made * size * (0.5 if solved else 1), dual)
             if solved or job.overdue or self.effort.exhausted:
                 break
-            newton_step(self.K, gradient, box)
+            if 2 * made > newton_moves(size, np.count_nonzero(box.free)):  # many more may have come free meanwhile
+                newton_step(self.K, gradient, box)
         # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
         change[slots] = beta[slots] - dual.beta[rows]

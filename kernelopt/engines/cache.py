@@ -19,30 +19,37 @@ class CachedGram(Gram):
         super().__init__(gram.evaluator, gram.X, gram.linear)
         dtype, self.cost = np.dtype(self.evaluator.dtype), self.evaluator.cost
         capacity = int(min(self.size, memory / self.size / dtype.itemsize)) * (
-            self.cost >= _WORTH_KEEPING and not gram.linear
+            self.keeps_all or (self.cost >= _WORTH_KEEPING and not gram.linear)
         )
         self.store, self.count = np.empty((capacity, self.size), dtype), 0
         self.slots = np.full(self.size, -1)
         self.recurring, self.spent = np.zeros(self.size, bool), np.zeros(self.size)
 
     def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
-        if not len(self.store) or len(rows) * self.cost < self.size:
-            return super().combine(columns, weights, rows)
-        self.spent[columns] += len(rows)
-        due = self.recurring[columns] & (self.slots[columns] < 0) & (self.spent[columns] >= self.size)
-        self._keep(columns[due][: len(self.store) - self.count])
+        due = self.slots[columns] < 0
+        if not self.keeps_all:
+            if not len(self.store) or len(rows) * self.cost < self.size:
+                return super().combine(columns, weights, rows)
+            self.spent[columns] += len(rows)
+            due &= self.recurring[columns] & (self.spent[columns] >= self.size)
+        self.keep(columns[due][: len(self.store) - self.count])
         slots = self.slots[columns]
         kept = slots >= 0
         out, factors = np.zeros(self.size, self.store.dtype), weights[kept].astype(self.store.dtype)
         halves = spans(self.size, -(-self.size // 2) if len(factors) * self.size > 2**20 else self.size)
         parallel.run(lambda part: add_rows(self.store, slots[kept], factors, out[part], part.start), halves)
-        return out[rows] + super().combine(columns[~kept], weights[~kept], rows)
+        return out[rows] + (np.float64(0) if kept.all() else super().combine(columns[~kept], weights[~kept], rows))
+
+    @cached_property
+    def typical_error(self) -> float:
+        """Of an entry, per unit of its column's noise."""
+        return self.eps * float(np.exp(np.log(self.noise[:: 1 + self.size // 256] + 1e-300).mean()))
 
     @cached_property
     def _all_right(self) -> Points:
         return self.right(None)
 
-    def _keep(self, rows: Array) -> None:
+    def keep(self, rows: Array) -> None:
         if len(rows):
             end = self.count + len(rows)
             self.evaluator.matrix(self.left_of(rows), self._all_right, out=self.store[self.count : end])

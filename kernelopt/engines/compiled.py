@@ -13,11 +13,11 @@ LARGEST_BLOCK = 2**14
 _INDEX = LARGEST_BLOCK - 1
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "arcp"})(function)
+def compiled(function: Callable[..., Any]) -> Any:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "arcp"})(function)
     with suppress(RuntimeError):  # raised when no folder is writable; each process then compiles for itself
-        compiled.enable_caching()
-    return compiled
+        dispatcher.enable_caching()
+    return dispatcher
 
 
 @numba.njit(inline="always")
@@ -29,12 +29,20 @@ def _key(value: float, index: int) -> np.int32:
 @numba.njit(inline="always")
 def _tolls(beta: float, lower: float, upper: float, epsilon: float, paid: float) -> tuple[float, float]:
     """What to add to a gradient for the gain from raising β, and for the loss from lowering it."""
-    up = -np.inf if beta >= upper else -epsilon if beta >= 0 else epsilon
-    down = np.inf if beta <= lower else -epsilon if beta > 0 else epsilon
+    up = (-epsilon if beta >= 0 else epsilon) + (-np.inf if beta >= upper else 0.0)  # sums compile without branches
+    down = (-epsilon if beta > 0 else epsilon) + (np.inf if beta <= lower else 0.0)
     return up + paid, down + paid
 
 
-@_compiled
+@compiled
+def _extremes(gradient: Array, up: Array, down: Array) -> tuple[float, float]:
+    floor, ceiling = np.inf, -np.inf
+    for k in range(len(gradient)):
+        floor, ceiling = min(floor, gradient[k] + down[k]), max(ceiling, gradient[k] + up[k])
+    return floor, ceiling
+
+
+@compiled
 def optimize(
     K: Array,
     gradient: Array,
@@ -52,7 +60,7 @@ def optimize(
     of moves, at most `most`. Pairs are chosen in float32, in units set by `goal` and by K's largest entry.
     """
     size, real = len(beta), K.dtype.type
-    up, down, diagonal = np.empty_like(gradient), np.empty_like(gradient), np.empty(size, np.float32)
+    up, down, diagonal = np.empty(size, K.dtype), np.empty(size, K.dtype), np.empty(size, np.float32)
     largest, floor = 1e-300, np.inf
     for k in range(size):
         up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon, paid[k])
@@ -69,8 +77,8 @@ def optimize(
         if move == most:
             break
         if first < 0:  # the move has taken every candidate under the last floor, so find the new one
-            floor, step = np.min(gradient + down), 0.0
-            if np.max(gradient + up) - floor <= goal:
+            (floor, ceiling), step = _extremes(gradient, up, down), 0.0
+            if ceiling - floor <= goal:
                 break
             continue
         # The partner is the one with which the steepest riser gains most.
@@ -87,7 +95,7 @@ def optimize(
         if lowest < 0 or top - floor <= goal:
             if step == 0:
                 break
-            floor, step = np.min(gradient + down), 0.0  # look again from the true floor, to be sure of the riser
+            floor, step = _extremes(gradient, up, down)[0], 0.0  # look again from the true floor, to be sure of the riser
             continue
         j = int(partner & _INDEX)
         highest = 0.0 if epsilon and beta[i] < 0 else upper[i]
@@ -101,7 +109,12 @@ def optimize(
     return move
 
 
-@_compiled
+def newton_moves(size: int, free: int) -> int:
+    """How many moves on a block of this size take as long as a Newton step on its free rows."""
+    return int(max(3 * size, min(1e9, 1e6 + free**2 * (12 + free / 40)) / size))
+
+
+@compiled
 def survey(
     rows: Array,
     gradient: Array,
@@ -120,11 +133,13 @@ def survey(
     """
     up, down = np.empty(len(rows)), np.empty(len(rows))
     top, bottom, total, free, largest = -np.inf, np.inf, 0.0, 0, 0.0
-    for k, row in enumerate(rows):
-        rise, fall = _tolls(beta[row], lower[row], upper[row], epsilon, 0.0)
-        up[k], down[k] = gradient[k] + rise, gradient[k] + fall
-        top, bottom, largest = max(top, up[k]), min(bottom, down[k]), max(largest, abs(beta[row]))
-        if rise == fall:
+    for k in range(len(rows)):
+        at = np.uint64(rows[k])
+        rise, fall = _tolls(beta[at], lower[at], upper[at], epsilon, 0.0)
+        up[k], down[k], largest = gradient[k] + rise, gradient[k] + fall, max(largest, abs(beta[at]))
+    for k in range(len(rows)):
+        top, bottom = max(top, up[k]), min(bottom, down[k])
+        if up[k] == down[k]:
             total, free = total + up[k], free + 1
     b = total / free if free else top if bottom == np.inf else bottom if top == -np.inf else (top + bottom) / 2
     if not intercept:
@@ -147,22 +162,27 @@ def survey(
     return up, down, b, top - bottom, shrinking + growing
 
 
-@_compiled
+@compiled
 def add_rows(matrix: Array, rows: Array, weights: Array, out: Array, start: int) -> None:
     """out += weights·matrix[rows, start : start + len(out)], without the copy that NumPy would make."""
-    for k in range(0, len(rows), 2):  # reading two rows at once keeps more of the memory bus busy
-        other = min(k + 1, len(rows) - 1)
-        first, second = matrix[rows[k]][start:], matrix[rows[other]][start:]
-        one, two = weights[k], weights[other] * matrix.dtype.type(other > k)
-        for column in range(len(out)):
-            out[column] += one * first[column] + two * second[column]
+    whole = len(rows) // 4 * 4
+    for k in range(0, whole, 4):  # reading several rows at once keeps more of the memory bus busy
+        a, b = matrix[rows[k]][start:], matrix[rows[k + 1]][start:]
+        c, d = matrix[rows[k + 2]][start:], matrix[rows[k + 3]][start:]
+        p, q, r, s = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for j in range(len(out)):
+            out[j] += p * a[j] + q * b[j] + (r * c[j] + s * d[j])
+    for k in range(whole, len(rows)):
+        a, p = matrix[rows[k]][start:], weights[k]
+        for j in range(len(out)):
+            out[j] += p * a[j]
 
 
-@_compiled
+@compiled
 def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     """out = matrix[rows][:, columns], skipping the rows numbered −1."""
-    for k, row in enumerate(rows):
-        if row >= 0:
-            source = matrix[row]
-            for position, column in enumerate(columns):
-                out[k, position] = source[np.uint64(column)]
+    for k in range(len(rows)):
+        if rows[k] >= 0:
+            source, target = matrix[rows[k]], out[k]
+            for position in range(len(columns)):
+                target[position] = source[np.uint64(columns[position])]

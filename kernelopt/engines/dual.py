@@ -1,5 +1,7 @@
 """The working-set engine's view of the dual: signed multipliers β, and the scores K·β of the rows in play."""
 
+from math import hypot
+
 import numpy as np
 
 from ..arrays import Array
@@ -38,14 +40,17 @@ class Dual:
             self.intercept,
             self.mass / risk.loss.margin if risk.has_margins else np.inf,
         )
-        self.free = self.up == self.down
         self.relative_gap = self.gap / (self.value + self.gap) if self.value > 0 and self.gap < np.inf else 1.0
+
+    @property
+    def free(self) -> Array:
+        return self.up == self.down
 
     def shrink(self, band: float, least: int) -> None:
         """Take out of play the rows that are content at their bound by more than `band`."""
         kept = np.flatnonzero((self.up >= self.b - band) | (self.down <= self.b + band))
         if least <= len(kept) < 0.9 * len(self.rows):
-            for name in ("rows", "gradient", "up", "down", "free"):
+            for name in ("rows", "gradient", "up", "down"):
                 setattr(self, name, getattr(self, name)[kept])
 
     def choose(self, size: int, random: "np.random.Generator") -> Array:
@@ -67,15 +72,17 @@ class Dual:
         """Give the chosen rows new multipliers, at which they have this `gradient`."""
         rows = self.rows[chosen]
         change, growth = beta - self.beta[rows], np.abs(beta).sum() - np.abs(self.beta[rows]).sum()
-        self.value += change @ (self.gradient[chosen] + gradient) / 2 - self.risk.epsilon * growth
-        self.mass += growth
+        gain = change @ (self.gradient[chosen] + gradient) / 2
         self.beta[rows] = beta
         self.gram.recurring[rows] = (self.lower[rows] < beta) & (beta < self.upper[rows]) & (beta != 0)
         if len(chosen) < len(self.rows) and len(moved := np.flatnonzero(change)):
             others = np.delete(np.arange(len(self.rows)), chosen)
             self.gradient[others] -= self.gram.combine(rows[moved], change[moved], self.rows[others])
         self.gradient[chosen] = gradient
-        noise = self.gram.noise[rows]
-        typical = np.exp(np.log(noise + 1e-300).mean())
-        self.rounding = np.hypot(self.rounding, self.gram.eps * np.linalg.norm(change * noise) * typical)
+        self.account(gain, growth, float(np.linalg.norm(change * self.gram.noise[rows])))
+
+    def account(self, gain: float, growth: float, length: float) -> None:
+        """After a move with this gain in the dual's smooth part, growth in Σ|β| and length in units of noise."""
+        self.value, self.mass = self.value + gain - self.risk.epsilon * growth, self.mass + growth
+        self.rounding = hypot(self.rounding, length * self.gram.typical_error)
         self._survey()

@@ -15,9 +15,11 @@ from ..spaces import Space
 from .blocks import Blocks, Effort
 from .cache import CachedGram
 from .dual import Dual
+from .kept import AT_ONCE, KeptGram
 from .protocol import Iterate, Job
 
-_UNDIVIDED = 300  # rows that are solved as one block, in float64
+_KEPT, _KEPT_PER_COST = 2_500, 0  # rows up to which every kernel row is kept; more if an entry is costly
+_CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
 _ONE_BLOCK = 1_800  # rows in play that are not worth dividing
 _LEAST_SUBSET = 750  # rows
 _REFRESH = 0.03  # by how much the gap falls between refreshes
@@ -37,16 +39,22 @@ class _Search:
         self.everything = np.arange(fine.size)
         beta = np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha
         self.dual = Dual(risk, space.objective.intercept, beta)
-        self.undivided = fine.size <= _UNDIVIDED  # whether one block holds every row throughout
-        self._use(precise=fine.size <= _UNDIVIDED or not fine.rough)
+        self.undivided = fine.size <= AT_ONCE  # whether one block holds every row throughout
+        cost, shared = fine.evaluator.cost, space.objective.grams is not None
+        fits = 12 * fine.size**2 <= 0.7 * job.memory and not fine.linear
+        ordinary = 1e-12 < fine.diagonal.max() < 1e20 and 1e-12 < risk.scale < 1e12  # within float32's range
+        self.keeps = fits and ordinary and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
+        self._use(precise=self.undivided or (self.keeps and (shared or fine.size**2 * cost <= _CHEAP)))
 
     def _use(self, precise: bool) -> None:
         fine, memory = self.space.gram, self.job.memory
-        gram = fine if precise else fine.rough
-        assert gram
-        self.precise, self.gram = precise, gram if isinstance(gram, CachedGram) else CachedGram(gram, 0.4 * memory)
-        self.blocks = Blocks(self.gram, self.dual.risk.stiffness, 0.4 * memory, self.effort)
-        fine.rough, fine.memory = self.gram, 0.15 * memory
+        gram = fine.rough if fine.rough and (not precise or fine.rough.eps == fine.eps) else fine
+        if not isinstance(gram, CachedGram):
+            gram = KeptGram(gram) if self.keeps else CachedGram(gram, 0.4 * memory)
+        self.precise, self.gram = gram.eps == fine.eps, gram
+        self.kept = gram if isinstance(gram, KeptGram) else None  # until its rounds stall
+        self.blocks = Blocks(gram, self.dual.risk.stiffness, 0.4 * memory, self.effort)
+        fine.rough, fine.memory = gram, 0.15 * memory
 
     @cached_property
     def random(self) -> "np.random.Generator":
@@ -54,13 +62,13 @@ class _Search:
 
     def run(self) -> Iterator[Iterate]:
         dual, final, count = self.dual, self.job.tol / 2, len(self.everything)
-        if self.job.alpha is None:
+        if self.job.alpha is None and not self.kept:
             yield from self._warm_up()
         self._refresh(roughly=True)
         least, value, setbacks, roughly = np.inf, 0.0, 0, True
         while setbacks < 6:
             goal = _REFRESH * dual.relative_gap
-            goal = max(goal, final) if goal > 1e-4 and count > _ONE_BLOCK and not self.undivided else final
+            goal = max(goal, final) if goal > 1e-4 and count > _ONE_BLOCK and not (self.undivided or self.kept) else final
             progressing = yield from self._rounds(goal)
             if self.effort.exhausted:
                 return
@@ -120,22 +128,33 @@ class _Search:
         dual, scale = self.dual, self.dual.risk.scale
         least_gap, value, idle, failures = np.inf, 0.0, 0, 0
         while dual.relative_gap > goal and dual.violation > 2 * (blur := max(dual.rounding, 1e-15 * scale)):
-            if not self.undivided:
-                dual.shrink(min(0.35 * dual.violation, 0.4 * scale), least=128)
-            playing, free = len(dual.rows), int(np.count_nonzero(dual.free))
-            size = self._block_size(playing, free)
-            chosen = dual.choose(size, self.random) if size < playing else np.arange(playing)
-            reduction = _BLOCK_REDUCTION if size < playing else min(goal / dual.relative_gap / 2, _BLOCK_REDUCTION)
-            aim = max(max(reduction, 30 * self.gram.eps) * dual.violation, blur)
-            solved = self.blocks.solve(dual, chosen, aim, self.job, inexact=size < free)
-            solved &= size < playing or dual.violation < 5 * aim  # or the block's own rounding has undone its work
+            if self.kept:
+                solved, blocks = True, 1
+                if not self.kept.advance(dual, goal, blur, self.effort):
+                    self.kept, self.blocks.slow = None, True
+            else:
+                solved, blocks = self._round(goal, blur)
             yield self._iterate()
             failures, idle = 0 if solved else failures + 1, idle + 1
             if dual.relative_gap < 0.5 * least_gap or dual.value > 1.05 * value:
                 least_gap, value, idle = min(least_gap, dual.relative_gap), dual.value, 0
-            if failures > 1 or self.effort.exhausted or idle > 40 + 20 * playing // size:
+            if failures > 1 or self.effort.exhausted or idle > 40 + 20 * blocks:
                 return False
         return dual.relative_gap <= goal or dual.violation < scale / 20
+
+    def _round(self, goal: float, blur: float) -> tuple[bool, int]:
+        """Whether the block was solved, and how many like it the rows in play would fill."""
+        dual, scale = self.dual, self.dual.risk.scale
+        if not self.undivided:
+            dual.shrink(min(0.35 * dual.violation, 0.4 * scale), least=128)
+        playing, free = len(dual.rows), int(np.count_nonzero(dual.free))
+        size = self._block_size(playing, free)
+        chosen = dual.choose(size, self.random) if size < playing else np.arange(playing)
+        reduction = _BLOCK_REDUCTION if size < playing else min(goal / dual.relative_gap / 2, _BLOCK_REDUCTION)
+        aim = max(max(reduction, 30 * self.gram.eps) * dual.violation, blur)
+        solved = self.blocks.solve(dual, chosen, aim, self.job, inexact=size < free)
+        solved &= size < playing or dual.violation < 5 * aim  # or the block's own rounding has undone its work
+        return solved, playing // size
 
     def _block_size(self, playing: int, free: int) -> int:
         """Room for all the free rows, which are coupled most strongly, and for enough violators to make a round pay."""

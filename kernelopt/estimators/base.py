@@ -24,10 +24,10 @@ from ..kernels import Kernel, domains
 from ..losses import Loss
 from ..model import Model
 from ..objective import TrainingSet
-from ..solution import Solution
+from ..solution import Solution, joint
 from ..storage.codec import has_user_code
 from ..stored import Stored
-from . import joint, settings
+from . import settings
 
 _TINY = 100  # rows, up to which solving to rounding costs next to nothing more
 

@@ -19,6 +19,7 @@ Precision: TypeAlias = Literal["fast", "exact", "extended"]
 
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
 _SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
+_STRIP = 64  # rows, from which a matrix product runs at full speed
 SPARSE_TILE = 2**23  # a sparse product has a set-up cost that grows with the number of features
 
 
@@ -101,11 +102,16 @@ class Evaluator:
     def matrix(self, left: Points, right: Points, out: Array | None = None, symmetric: bool = False) -> Array:
         """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal are copied."""
         K = np.empty((left.shape[0], right.shape[0]), self.dtype) if out is None else out
-        height = self.panel_rows(left, right)
-        width = height if symmetric else self.tile_area(right) // height
+        height, area = self.panel_rows(left, right), self.tile_area(right)
+        width = height if symmetric else area // height
+        if in_place := K.flags.c_contiguous and not symmetric and 0 < K.shape[1] * min(len(K), _STRIP) <= 2 * area:
+            height, width = min(height, max(_STRIP, area // K.shape[1])), K.shape[1]
 
         def fill(place: tuple[slice, slice]) -> None:
             rows, columns = place
+            if in_place:
+                self.tile(left[rows], right[columns], K[place])
+                return
             with scratch(rows.stop - rows.start, columns.stop - columns.start, self.dtype) as values:
                 self.tile(left[rows], right[columns], values)
                 K[place] = values
@@ -113,7 +119,7 @@ class Evaluator:
                     K[columns, rows] = values.T
 
         places = [(r, c) for r in spans(len(K), height) for c in spans(r.stop if symmetric else K.shape[1], width)]
-        parallel.run(fill, places, self.threaded)
+        parallel.run(fill, places, self._worth_threads(left, right))
         return K
 
     def product(self, left: Points, right: Points, v: Array, entries: Callable[..., Any] | None = None) -> Array:
@@ -131,8 +137,11 @@ class Evaluator:
                     self.tile(a, b, values)
                     out[rows] += (entries(values) if entries else values) @ weights
 
-        parallel.run(panel, spans(len(out), height), self.threaded)
+        parallel.run(panel, spans(len(out), height), self._worth_threads(left, right))
         return out.astype(np.float64, copy=False)
+
+    def _worth_threads(self, left: Points, right: Points) -> bool:
+        return self.threaded and left.shape[0] * right.shape[0] * self.cost > _SHARED
 
     def tile_area(self, operand: Points) -> int:
         return (SPARSE_TILE if is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize

@@ -26,18 +26,24 @@ def working_evaluator(objective: Objective, precision: Precision) -> tuple[Evalu
     return evaluator.whole(), False
 
 
+def _scorer(objective: Objective, precision: Precision) -> tuple[Scorer, bool]:
+    if objective.stored and precision == "fast":
+        gram, anchored = Gram(objective.stored.evaluator, objective.stored.index), False
+    else:
+        evaluator, anchored = working_evaluator(objective, precision)
+        gram = Gram(evaluator, objective.X)
+    finite(gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
+    return Scorer(gram), anchored
+
+
 class KernelSpace(Space):
     def __init__(self, objective: Objective, precision: Precision) -> None:
         super().__init__(objective)
         self.precision = precision
-        if objective.stored and precision == "fast":
-            self._gram, self._anchored = Gram(objective.stored.evaluator, objective.stored.index), False
-        else:
-            evaluator, self._anchored = working_evaluator(objective, precision)
-            self._gram = Gram(evaluator, objective.X)
-        finite(self._gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
+        grams = objective.grams if objective.grams is not None and precision == "fast" else {}
+        self._scorer, self._anchored = grams[precision] = grams.get(precision) or _scorer(objective, precision)
+        self._gram = self._scorer.gram
         self.eps = self._gram.eps
-        self._scorer = Scorer(self._gram)
 
     @property
     def gram(self) -> Gram:
@@ -68,7 +74,10 @@ class KernelSpace(Space):
         return gram.error(v)
 
     def rough_scores(self, v: Array) -> Array:
-        return self._scorer.roughly(v, np.zeros(len(v), bool)) if self._gram.rough else self.scores(v)
+        if not self._gram.rough:
+            return self.scores(v)
+        self._scorer.rescale(v)
+        return self._scorer.roughly(v, np.zeros(len(v), bool))
 
     def screened(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
         return self._scorer(v, needed) if self.precision == "fast" else super().screened(v, needed)

@@ -19,6 +19,8 @@ _COSTLY = 25  # the cost of an entry from which keeping that triangle for one mo
 class Gram:
     """Rows and columns are given as index arrays, or None for all."""
 
+    keeps_all = False  # whether every row that a product needs stays in memory
+
     def __init__(self, evaluator: Evaluator, X: Points, linear: bool = False) -> None:
         self.linear = linear  # K = X·Xᵀ, so that a product can go through w
         self.evaluator, self.X, self.size = evaluator, X, X.shape[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import EPS, Array
 from .gram import Gram
 
 _WORTH_SCREENING = 2**20  # kernel values in a full pass
@@ -21,6 +21,9 @@ class Scorer:
     def __call__(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
         """Scores, their errors, and which rows are precise."""
         gram, rough = self.gram, self.gram.rough
+        if rough and rough.keeps_all and rough.eps == gram.eps:  # the search has kept its rows at full precision
+            self.rough_v, self.rough_scores, self.rough_error = v.copy(), rough.dot(v), gram.error(v)
+            return self.rough_scores.copy(), self.rough_error, np.ones(gram.size, bool)
         change = v - self.rough_v
         needed = needed | (v != 0) | (change != 0)
         if rough is None or gram.size * np.count_nonzero(v) < _WORTH_SCREENING or needed.mean() > 0.8:
@@ -38,6 +41,13 @@ class Scorer:
             np.where(self.known, self.error, self.rough_error + drift),
             self.known,
         )
+
+    def rescale(self, v: Array) -> None:
+        """Scale the rough scores if v is a multiple of their own v, as it is when a path moves on to its next C."""
+        factor = np.abs(v).sum() / np.abs(self.rough_v).sum()
+        if np.allclose(v, factor * self.rough_v, rtol=64 * EPS, atol=0):
+            self.rough_v, self.rough_scores = v.copy(), factor * self.rough_scores
+            self.rough_error = factor * self.rough_error + 64 * self.gram.error(v)
 
     def roughly(self, v: Array, precise: Array) -> Array:
         """Bring the rough scores up to date, taking those of the `precise` rows from the precise scores."""

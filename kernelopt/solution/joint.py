@@ -1,16 +1,17 @@
 """Scoring many solutions at once, with each kernel value computed once."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Points, stack
-from ..solution import Solution
 from ..spaces.functions import Expansion, Hyperplane
+from .base import Solution
 
 
-def layers(solutions: list[Solution], rows: list[Array], groups: Array) -> list[tuple[Expansion, Array]]:
+def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> list[tuple[Expansion, Array]]:
     """For each group of training rows, one expansion with a column for each solution that uses them.
 
     `rows` holds each solution's training rows. The list is empty if the solutions are not plain expansions.
@@ -38,7 +39,7 @@ def layers(solutions: list[Solution], rows: list[Array], groups: Array) -> list[
     return found
 
 
-def scores(solutions: list[Solution], shared: list[tuple[Expansion, Array]], intercepts: Array, X: Points) -> Array:
+def scores(solutions: Sequence[Solution], shared: list[tuple[Expansion, Array]], intercepts: Array, X: Points) -> Array:
     """A column for each solution."""
     if not shared:
         return np.column_stack([solution.decision_function(X) for solution in solutions])
