@@ -1,6 +1,8 @@
 """How much memory a computation may use, and refusing what would not fit."""
 
+import functools
 import re
+import time
 
 import psutil
 
@@ -12,10 +14,16 @@ DEFAULT_CEILING = 2 * 10**9
 SMALLEST_BUDGET = 16 * 10**6
 
 
+@functools.lru_cache(maxsize=1)
+def _free(second: int) -> float:
+    """Asked at most once a second, since asking takes a tenth as long as a small solve."""
+    return psutil.virtual_memory().available
+
+
 def budget(memory: float | str | None = None) -> float:
     """`memory` in bytes. The default is a quarter of what is free, and at most 2 GB."""
     if memory is None:
-        return min(psutil.virtual_memory().available / 4, DEFAULT_CEILING)
+        return min(_free(int(time.monotonic())) / 4, DEFAULT_CEILING)
     found = re.fullmatch(r"(\d+\.?\d*(?:E\+?\d+)?) *([A-Z]*)", str(memory).strip().upper())
     size = float(found[1]) * _UNITS.get(found[2] or "B", 0) if found else 0
     if size < SMALLEST_BUDGET:

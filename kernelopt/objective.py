@@ -50,7 +50,7 @@ class Risk:
         """What each multiplier costs in the dual: cost·ℓ*(α/cost)."""
         if self.hard:
             return self.epsilon * np.abs(alpha)
-        return self.cost * self.loss.conjugate(np.clip(alpha / self.cost, self.loss.lower, self.loss.upper))
+        return self.cost * self.loss.conjugate((alpha / self.cost).clip(self.loss.lower, self.loss.upper))
 
     def shares(self, r: Array, alpha: Array, conjugates: Array | None = None) -> Array:
         """Each sample's part of the duality gap: zero exactly when αᵢ/costᵢ is a slope of ℓ at rᵢ."""
@@ -61,9 +61,15 @@ class Risk:
     def box(self) -> tuple[Array, Array]:
         """The bounds on α."""
         lower, upper = (
-            self.cost * end if end else np.zeros_like(self.cost) for end in (self.loss.lower, self.loss.upper)
+            self.cost * end if end else np.zeros(len(self.cost)) for end in (self.loss.lower, self.loss.upper)
         )
         return lower, upper
+
+    @cached_property
+    def signed_box(self) -> tuple[Array, Array]:
+        """The bounds on β = sign·α."""
+        one, other = self.sign * self.box[0], self.sign * self.box[1]
+        return np.minimum(one, other), np.maximum(one, other)
 
     @cached_property
     def has_margins(self) -> bool:
@@ -73,7 +79,7 @@ class Risk:
             return False
         return isinstance(loss, Piecewise) and loss.classifies and not (loss.lower or loss.epsilon) and loss.margin > 0
 
-    @property
+    @cached_property
     def epsilon(self) -> float:
         return self.loss.epsilon if isinstance(self.loss, Piecewise) else 0.0
 

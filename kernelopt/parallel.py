@@ -28,7 +28,8 @@ class _Process:
 
     def __init__(self) -> None:
         self.blas = ThreadpoolController().select(user_api="blas").lib_controllers
-        self.pool = ThreadPoolExecutor(os.cpu_count(), "kernelopt")
+        self.cores = os.cpu_count() or 1
+        self.pool = ThreadPoolExecutor(self.cores, "kernelopt")
         self.lock = threading.Lock()
         self.users = 0
         self.blas_threads: list[int] = []
@@ -59,7 +60,7 @@ def numerics() -> Iterator[int]:
         process.users += 1
     try:
         with np.errstate(all="ignore"):
-            yield min(process.blas_threads, default=os.cpu_count() or 1)
+            yield min(process.blas_threads, default=process.cores)
     finally:
         with process.lock:
             process.users -= 1
@@ -69,11 +70,21 @@ def numerics() -> Iterator[int]:
 
 def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: bool = True) -> list[Result]:
     """`function` of each task, in order. The caller works too, so Ctrl-C waits for one task at most."""
+    if (flag := getattr(_local, "abandoned", None)) and flag.is_set():
+        raise CancelledError  # a helper in a long task stops once its caller has been interrupted
+    tasks = [*tasks]
+    with np.errstate(all="ignore"):
+        # An enclosing run already keeps the threads busy.
+        return _shared(function, tasks) if threaded and len(tasks) > 1 and not flag else [*map(function, tasks)]
+
+
+def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
     queue = deque(enumerate(tasks))
     results: list[Any] = [None] * len(queue)
 
     @np.errstate(all="ignore")
-    def drain() -> None:
+    def drain(abandoned: threading.Event) -> None:
+        _local.abandoned = abandoned
         try:
             while True:
                 try:
@@ -83,24 +94,13 @@ def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: boo
                 results[position] = function(task)
         finally:
             queue.clear()
-
-    def share(abandoned: threading.Event) -> None:
-        _local.abandoned = abandoned
-        try:
-            drain()
-        finally:
             _local.abandoned = None
 
-    if (flag := getattr(_local, "abandoned", None)) and flag.is_set():
-        raise CancelledError  # a helper in a long task stops once its caller has been interrupted
-    if len(queue) < 2 or not threaded or flag:  # an enclosing run already keeps the threads busy
-        drain()
-        return results
     with numerics() as threads:
         abandoned = threading.Event()
-        helpers = [_process(os.getpid()).pool.submit(share, abandoned) for _ in range(min(threads, len(queue)) - 1)]
+        helpers = [_process(os.getpid()).pool.submit(drain, abandoned) for _ in range(min(threads, len(queue)) - 1)]
         try:
-            share(abandoned)
+            drain(abandoned)
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()

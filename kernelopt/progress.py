@@ -21,10 +21,10 @@ class Progress:
         self.bar: Any = None
 
     def update(self, solver: str, relative_gap: float) -> None:
+        if time.perf_counter() < self.due:
+            return
         text = f"{solver}: gap {relative_gap:.1e} → {self.tol:g}"
         if self.bar is None:
-            if time.perf_counter() < self.due:
-                return
             from tqdm import tqdm
 
             # A notebook's output is no terminal, but it does redraw a line. Elsewhere tqdm decides.

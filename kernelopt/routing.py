@@ -11,6 +11,7 @@ from scipy import sparse
 from . import existence, memory, parallel
 from .arrays import EPS, Array
 from .certificate import Answer, better, feasible, judge
+from .certificate.record import ratio
 from .engines.protocol import Job
 from .errors import InputError, TooLarge
 from .inputs import Limits
@@ -53,7 +54,7 @@ class _Search:
             for iterate in route.run(space, job):
                 primal, gap = unit * iterate.primal, unit * iterate.gap
                 self.trace.append(Step(route.engine, time.perf_counter() - self.started, primal, primal - gap))
-                self.progress.update(route.engine, np.divide(gap, primal))
+                self.progress.update(route.engine, ratio(gap, primal))
                 cut_short = job.overdue or len(self.trace) >= self.max_iter
                 if not (iterate.ready or cut_short):
                     continue

@@ -113,8 +113,9 @@ def training_scores(space: Space, v: Array, alpha: Array) -> tuple[Array, Array,
         scores, noise, precise = space.screened(v, needed)
         usable = intercept and np.isfinite(scores @ scores)
         # The rough rows have no say in b if they turn out to have no loss.
-        voters = np.flatnonzero(precise) if alpha.any() and not (risk.hard or precise.all()) else slice(None)
-        low, high = best_intercepts(risk.take(voters), scores[voters]) if usable else (0.0, 0.0)
+        everyone = risk.hard or precise.all() or not alpha.any()
+        voters = (risk, scores) if everyone else (risk.take(rows := np.flatnonzero(precise)), scores[rows])
+        low, high = best_intercepts(*voters) if usable else (0.0, 0.0)
         if precise.all():
             return scores, noise, (low, high)
         assert isinstance(risk.loss, Piecewise)

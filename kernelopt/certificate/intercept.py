@@ -38,21 +38,20 @@ def best_intercepts(risk: Risk, scores: Array) -> tuple[float, float]:
 
 def _where_residual_is(risk: Risk, pivots: Array, least: float, most: float) -> tuple[Array, Array]:
     """For each sample, the range of b that puts its residual between `least` and `most`."""
-    positive = risk.sign > 0
-    return pivots - np.where(positive, most, -least), pivots - np.where(positive, least, -most)
+    one, other = pivots - risk.sign * least, pivots - risk.sign * most
+    return np.minimum(one, other), np.maximum(one, other)
 
 
 def _weighted_quantile(risk: Risk, low: Array, high: Array) -> tuple[float, float]:
     """Each sample pulls b up with a constant force while b < low, and down while b > high."""
-    lower, upper = risk.box
-    up, down = np.where(risk.sign > 0, upper, -lower), np.where(risk.sign > 0, -lower, upper)
-    knots, forces = np.concatenate([low, high]), np.concatenate([up, down])
-    knots, forces = knots[forces > 0], forces[forces > 0]
-    order = np.argsort(knots)
-    passed, needed = np.cumsum(forces[order]), up.sum()
-    tie = len(knots) * EPS * needed
-    first, last = np.minimum(np.searchsorted(passed, [needed - tie, needed + tie]), len(knots) - 1)
-    return knots[order[first]], knots[order[last]]
+    down, up = risk.signed_box
+    knots, forces = np.concatenate([low, high]), np.concatenate([up, -down])
+    pulling = (forces > 0).nonzero()[0]
+    order = pulling[knots[pulling].argsort()]
+    passed, needed = forces[order].cumsum(), up.sum()
+    tie = len(order) * EPS * needed
+    first, last = knots[order.take(passed.searchsorted([needed - tie, needed + tie]), mode="clip")]
+    return first, last
 
 
 def _root(risk: Risk, scores: Array, pivots: Array) -> float:

@@ -45,8 +45,8 @@ class Certificate(Tabular):
     @property
     def shortfall(self) -> float:
         """The smallest `tol` that this certificate meets."""
-        worst = np.max([self.relative_gap, self.primal_infeasibility, self.dual_infeasibility])
-        return float(worst) if worst >= 0 else np.inf
+        parts = self.relative_gap, self.primal_infeasibility, self.dual_infeasibility
+        return float(max(parts)) if sum(parts) >= 0 else np.inf  # a NaN meets none
 
     @property
     def certified(self) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array, spans
 from .cache import CachedGram
-from .compiled import LARGEST_BLOCK, newton_moves, optimize
 from .dual import Dual
 from .face import Box, newton_step
+from .moves import LARGEST_BLOCK, newton_moves, optimize
 from .protocol import Job
 
 _ROUNDS = 10  # of pairwise moves and a Newton step, before a block counts as stalled

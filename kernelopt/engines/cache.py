@@ -7,7 +7,8 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array, Points, spans
 from ..spaces import Gram
-from .compiled import add_rows, gather
+from .members import gather
+from .moves import add_rows
 
 _WORTH_KEEPING = 12  # the cost of an entry, in reads from memory
 
@@ -43,7 +44,7 @@ class CachedGram(Gram):
     @cached_property
     def typical_error(self) -> float:
         """Of an entry, per unit of its column's noise."""
-        return self.eps * float(np.exp(np.log(self.noise[:: 1 + self.size // 256] + 1e-300).mean()))
+        return self.eps * float(np.sort(sample := self.noise[:: 1 + self.size // 64])[len(sample) // 2])
 
     @cached_property
     def _all_right(self) -> Points:

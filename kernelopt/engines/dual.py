@@ -7,14 +7,13 @@ import numpy as np
 from ..arrays import Array
 from ..objective import Risk
 from .cache import CachedGram
-from .compiled import survey
+from .moves import survey
 
 
 class Dual:
     def __init__(self, risk: Risk, intercept: bool, beta: Array) -> None:
         self.risk, self.intercept, self.beta = risk, intercept, beta
-        lower, upper = risk.box
-        self.lower, self.upper = np.where(risk.sign > 0, lower, -upper), np.where(risk.sign > 0, upper, -lower)
+        self.lower, self.upper = risk.signed_box
         self.wanted, self.rounding = risk.sign * risk.target, 0.0
 
     def play(self, gram: CachedGram, rows: Array, scores: Array, rounding: float = 0.0) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..arrays import Array
-from .compiled import gather
+from .members import gather
 
 _PIN_ROUNDS = 8
 

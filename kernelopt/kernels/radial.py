@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
@@ -89,21 +89,20 @@ class Radial(Kernel):
         def noise(P: Points) -> Array:
             return np.sqrt(size + (2 * self.steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
 
-        plain = Evaluator(
-            tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak, cost=cost
+        plain = partial(
+            Evaluator, tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak, cost=cost
         )
 
-        def expanded(dtype: type) -> Evaluator:
-            return replace(plain, left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype)
+        def expanded(dtype: type, rough: Evaluator | None = None) -> Evaluator:
+            return plain(left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype, rough=rough)
 
         if expand:
-            fits = loss_of_digits < _FLOAT32_LIMIT and not flat
-            return replace(expanded(np.float64), rough=expanded(np.float32) if fits else None)
+            return expanded(np.float64, expanded(np.float32) if loss_of_digits < _FLOAT32_LIMIT and not flat else None)
         if fall is None or flat:
-            return plain
+            return plain()
         dtype = np.longdouble if precision == "extended" and not sparse.issparse(X) else np.float64
         # An exponential's relative error grows like its exponent, so more slowly than 1/√value.
-        return replace(plain, dtype=dtype, relative_error=lambda values: np.sqrt(peak * np.abs(values)))
+        return plain(dtype=dtype, relative_error=lambda values: np.sqrt(peak * np.abs(values)))
 
 
 def _scales(name: str, value: Any) -> Any:

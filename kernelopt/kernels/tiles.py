@@ -102,9 +102,15 @@ class Evaluator:
     def matrix(self, left: Points, right: Points, out: Array | None = None, symmetric: bool = False) -> Array:
         """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal are copied."""
         K = np.empty((left.shape[0], right.shape[0]), self.dtype) if out is None else out
-        height, area = self.panel_rows(left, right), self.tile_area(right)
+        in_place, area = K.flags.c_contiguous and not symmetric, self.tile_area(right)
+        threaded = self._worth_threads(left, right)
+        if in_place and 0 < K.size <= 2 * area and not threaded:
+            with np.errstate(all="ignore"):
+                self.tile(left[: len(K)], right, K)
+            return K
+        height = self.panel_rows(left, right)
         width = height if symmetric else area // height
-        if in_place := K.flags.c_contiguous and not symmetric and 0 < K.shape[1] * min(len(K), _STRIP) <= 2 * area:
+        if in_place := in_place and 0 < K.shape[1] * min(len(K), _STRIP) <= 2 * area:
             height, width = min(height, max(_STRIP, area // K.shape[1])), K.shape[1]
 
         def fill(place: tuple[slice, slice]) -> None:
@@ -119,7 +125,7 @@ class Evaluator:
                     K[columns, rows] = values.T
 
         places = [(r, c) for r in spans(len(K), height) for c in spans(r.stop if symmetric else K.shape[1], width)]
-        parallel.run(fill, places, self._worth_threads(left, right))
+        parallel.run(fill, places, threaded)
         return K
 
     def product(self, left: Points, right: Points, v: Array, entries: Callable[..., Any] | None = None) -> Array:

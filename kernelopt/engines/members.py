@@ -1,0 +1,89 @@
+"""Compiled loops that choose the members of a block and copy their kernel values into it."""
+
+import numpy as np
+
+from ..arrays import Array
+from .compiled import compiled
+
+_GROWTH = 0.5  # new rows in a round, as a share of the support
+_FULL = 0.8  # a block drops its idle members once a round needs less than this share of it
+
+
+@compiled
+def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    """out = matrix[rows][:, columns], skipping the rows numbered −1."""
+    for k in range(len(rows)):
+        if rows[k] >= 0:
+            source, target = matrix[rows[k]], out[k]
+            for position in range(len(columns)):
+                target[position] = source[np.uint64(columns[position])]
+
+
+@compiled
+def choose(
+    up: Array, down: Array, b: float, band: float, slots: Array, beta: Array, least: int
+) -> tuple[Array, Array, int, int]:
+    """Which rows the block needs, those of them that are not kept yet, and the numbers of free rows and violators.
+
+    The new rows are drawn in proportion to their violation, as many that would rise as fall.
+    """
+    active, new = np.empty(len(up), np.bool_), np.empty(len(up), np.int64)
+    support, free, violators, worst, rising, falling = 0, 0, 0, 0.0, 0.0, 0.0
+    for k in range(len(up)):
+        rise, fall, kept = up[k] - b, b - down[k], slots[k] >= 0
+        active[k] = kept & (max(rise, fall) > -band)
+        support, free = support + (beta[k] != 0), free + (up[k] == down[k])
+        violators += (up[k] != down[k]) & (max(rise, fall) > 0)
+        rising, falling = rising + max(rise + band / 4, 0) * ~kept, falling + max(fall + band / 4, 0) * ~kept
+        worst = max(worst, 0.0 if kept else max(rise, fall))
+    count, credit, quota = 0, np.zeros(2), max(least, _GROWTH * support) / 2
+    for k in range(len(up) if worst > 0 else 0):
+        urgency = max(up[k] - b, b - down[k]) + band / 4
+        if urgency > 0 and slots[k] < 0:
+            side = int(up[k] - b > b - down[k])
+            credit[side] += min(1.0, urgency * quota / (rising if side else falling))
+            if credit[side] >= 0.5:
+                new[count], active[k] = k, True
+                credit[side] -= 1
+                count += 1
+    return active, new[:count], free, violators
+
+
+@compiled
+def admit(
+    K: Array, slots: Array, stiffness: Array, active: Array, block: Array, members: Array
+) -> tuple[Array, Array]:
+    """A block that holds the `active` rows, and its members. It is made from the last, in place if that has room."""
+    needed, staying, places = 0, 0, np.zeros(len(members) + 1, np.int64)
+    for row in range(len(active)):
+        needed += active[row]
+    for k in range(len(members)):
+        if active[members[k]]:
+            staying += 1
+            places[staying] = k + 1
+    compacts = len(members) + needed - staying >= min(len(block), needed / _FULL)
+    old, former = staying if compacts else len(members), block
+    size = old + needed - staying
+    if size >= len(block):
+        block = np.empty((min(2 * size, len(active)) + 1, min(2 * size, len(active)) + 1), np.float32)
+    if compacts and old:  # no entry moves to a later place, so none is overwritten before it is read
+        gather(former, places[: old + 1], places[: old + 1], block)
+    grown, homes, count = np.zeros(size + 1, np.int64), np.empty(size, np.int64), old
+    for k in range(old):
+        grown[k + 1] = members[places[k + 1] - 1 if compacts else k]
+        active[grown[k + 1]] = False
+    for row in range(len(active)):
+        if active[row]:
+            grown[count + 1], homes[count] = row, slots[row]
+            count += 1
+    gather(K, homes[old:], grown, block[old + 1 :])
+    for start in range(old + 1, size + 1, 64):  # a few columns at a time, whose rows stay in the cache
+        joined = block[start : min(start + 64, size + 1)]
+        for i in range(1, old + 1):
+            source, target = joined[:, i], block[i][start:]
+            for j in range(len(source)):
+                target[j] = source[j]
+    block[0, 0] = 0
+    for k in range(1, size + 1):
+        block[k, 0], block[0, k], block[k, k] = 0, 0, K[slots[grown[k]], grown[k]] + stiffness[grown[k]]
+    return block, grown[1:]
