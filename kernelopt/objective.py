@@ -175,7 +175,9 @@ class Objective:
             return self
         points = stack([self.X, *self.sides.points]) if self.sides.points else self.X
         ones = np.ones(points.shape[0])
-        return replace(self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None, stored=None, grams=None)
+        return replace(
+            self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None, stored=None, grams=None
+        )
 
     def on_rows(self, rows: Array) -> Objective:
         """On some of the rows that count. Side constraints must not refer to training rows."""

@@ -1,13 +1,16 @@
-"""One Gram matrix, computed once for many problems on its rows."""
+"""One Gram matrix, computed or made ready once for many problems on its rows."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from . import memory, parallel
-from .arrays import Array, Points
+from .arrays import Array, Points, take
 from .kernels import Kernel
 from .kernels.tiles import Evaluator
 
@@ -23,13 +26,18 @@ class Stored:
 
     @staticmethod
     def of(kernel: Kernel, X: Points) -> Stored | None:
-        """None if the kernel is cheap, the matrix would not fit, or the kernel is better served without it."""
+        """The matrix if it is costly and fits, or else the rows made ready for it. None if neither would help."""
         count = X.shape[0]
-        if 8 * count**2 > memory.budget() / 2 or kernel.feature_map(X):
+        if kernel.feature_map(X):
             return None
+        index = np.arange(count)[:, None]
         with parallel.numerics():
             base = kernel.evaluator(X, "fast")
-            if base.cost < _COSTLY or base.constant:
+            if base.constant:
+                return None
+            if base.cost < _COSTLY:
+                return Stored(_prepared(base, X), index)
+            if 8 * count**2 > memory.budget() / 2:
                 return None
             left = base.left(X)
             K, noise = base.matrix(left, base.mirror(left), symmetric=True), base.noise(X)
@@ -38,7 +46,18 @@ class Stored:
             K.reshape(-1).take(count * a + b.T, out=out, mode="clip")
 
         evaluator = Evaluator(tile, lambda P: K.diagonal()[P[:, 0]], lambda P: noise[P[:, 0]], cost=8)
-        return Stored(evaluator, np.arange(count)[:, None])
+        return Stored(evaluator, index)
 
     def take(self, rows: Array) -> Stored:
         return replace(self, index=self.index[rows])
+
+
+def _prepared(base: Evaluator, X: Points) -> Evaluator:
+    """The same evaluator on row numbers."""
+
+    def looked_up(function: Callable[[Points], Points]) -> Callable[[Array], Points]:
+        whole = cache(lambda: function(X))
+        return lambda P: take(whole(), P[:, 0])
+
+    parts: dict[str, Any] = {name: looked_up(getattr(base, name)) for name in ("left", "diagonal", "noise")}
+    return replace(base, **parts, rough=base.rough and _prepared(base.rough, X))

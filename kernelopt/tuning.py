@@ -76,7 +76,7 @@ def path(objective: Objective, grid: Grid, tol: float) -> list[Fitted]:
 
 
 def _walk(objective: Objective, grid: Grid, tol: float) -> Iterator[Fitted]:
-    """In `grid.order`. Each solve starts from the last one's multipliers, scaled so that those at a bound stay there."""
+    """In `grid.order`, each from the last one's multipliers, scaled so that those at a bound stay there."""
     weights, earlier = objective.data.weights, None
     if objective.stored is None and len(grid.values) > 2:
         objective = replace(objective, stored=Stored.of(objective.kernel, objective.X))
@@ -184,7 +184,8 @@ def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: li
         inputs.two_classes(data.classes[np.unique(data.y[train] > 0).astype(int)])
     own, solutions = objective.on_rows(train), []
     for solution in _walk(own, grid, tol):
-        yield solutions.append(solution)
+        solutions.append(solution)
+        yield None
     rows = np.arange(own.expanded.size)
     layers = joint.layers(solutions, [rows] * len(solutions), 0 * rows)
     scores = joint.scores(solutions, layers, np.array([solution.intercept for solution in solutions]), X)

@@ -97,3 +97,11 @@ def test_ridge_leaves_one_out_in_closed_form(name, weights, intercept):
 def test_bad_grids_are_named(options, message):
     with pytest.raises(ko.InputError, match=message):
         model_for(losses.Hinge()).cross_validate(**options)
+
+
+@pytest.mark.parametrize("Cs", [[1.0], [3, 0.1, 10, 1, 0.3]])
+def test_folds_on_threads_score_as_scikit_learn_does(Cs):
+    X, y = regression(900)
+    found = ko.svr(X, y + 100, kernel=KERNEL).cross_validate(C=Cs, cv=3, scoring="r2", tol=1e-9)
+    search = GridSearchCV(SVR(gamma=0.3, tol=1e-7), {"C": Cs}, cv=3).fit(X, y + 100)
+    assert_allclose(found.scores, [search.cv_results_[f"split{k}_test_score"] for k in range(3)], atol=1e-5)

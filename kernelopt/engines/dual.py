@@ -46,8 +46,11 @@ class Dual:
         return self.up == self.down
 
     def shrink(self, band: float, least: int) -> None:
-        """Take out of play the rows that are content at their bound by more than `band`."""
-        kept = np.flatnonzero((self.up >= self.b - band) | (self.down <= self.b + band))
+        """Take out of play the rows that are content at their bound by more than `band`, but leave `least`."""
+        urgency = np.maximum(self.up - self.b, self.b - self.down)
+        kept = np.flatnonzero(urgency >= -band)
+        if len(kept) < least < len(urgency):
+            kept = np.flatnonzero(urgency >= np.partition(urgency, -least)[-least])
         if least <= len(kept) < 0.9 * len(self.rows):
             for name in ("rows", "gradient", "up", "down"):
                 setattr(self, name, getattr(self, name)[kept])
@@ -62,9 +65,9 @@ class Dual:
         count = (size - np.count_nonzero(chosen)) // 2
         luck = random.random(len(chosen), np.float32) + 1e-6
         for urgency in (self.up - self.b, self.b - self.down):
-            urgency = np.maximum(urgency / luck, urgency)
-            urgency[chosen] = -np.inf
-            chosen[np.argpartition(urgency, -count)[-count:]] = True
+            able = np.flatnonzero((urgency > -np.inf) & ~chosen)  # many equal keys would slow the partition down
+            urgency = np.maximum(urgency / luck, urgency)[able]
+            chosen[able[np.argpartition(urgency, -count)[-count:]] if len(able) > count else able] = True
         return np.flatnonzero(chosen)
 
     def move(self, chosen: Array, beta: Array, gradient: Array) -> None:

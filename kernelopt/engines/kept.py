@@ -14,7 +14,7 @@ from .members import admit, choose
 from .moves import move_members, newton_moves
 
 AT_ONCE = 300  # rows, up to which the first round takes them all
-_LEAST_NEW = 96  # rows in a round
+_LEAST_NEW, _ROUND = 48, 3.5e5  # new rows in a round: at least so many, and as costly as the round itself
 _BAND = 0.05  # a row joins a block if it is within this share of the worst violation of being a violator
 _ROUGH, _FINE = 0.1, 0.01  # by how much a round cuts the violation, while many rows leave their bounds and after
 
@@ -31,8 +31,10 @@ class KeptGram(CachedGram):
     def advance(self, dual: Dual, goal: float, blur: float, effort: Effort) -> bool:
         """One round toward a relative gap of `goal`. False if the problem needs Newton steps or more digits."""
         risk, violation = dual.risk, dual.violation
-        least = _LEAST_NEW if self.size > AT_ONCE else 10**9
-        active, new, free, violators = choose(dual.up, dual.down, dual.b, _BAND * violation, self.slots, dual.beta, least)
+        least = max(_LEAST_NEW, int(_ROUND / self.size / self.cost)) if self.size > AT_ONCE else self.size
+        active, new, free, violators = choose(
+            dual.up, dual.down, dual.b, _BAND * violation, self.slots, dual.beta, least
+        )
         self.keep(new)
         self.last, self.members = admit(self.store, self.slots, risk.stiffness, active, self.last, self.members)
         size = len(self.members) + 1

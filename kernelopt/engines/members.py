@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from .compiled import compiled
 
-_GROWTH = 0.5  # new rows in a round, as a share of the support
+_GROWTH = 0.7  # new rows in a round, as a share of the support
 _FULL = 0.8  # a block drops its idle members once a round needs less than this share of it
 
 
@@ -25,23 +25,25 @@ def choose(
 ) -> tuple[Array, Array, int, int]:
     """Which rows the block needs, those of them that are not kept yet, and the numbers of free rows and violators.
 
-    The new rows are drawn in proportion to their violation, as many that would rise as fall.
+    As many new rows would rise as fall. They are drawn in proportion to a power of their violation, since the very
+    worst lie side by side and moving a few would satisfy the rest.
     """
-    active, new = np.empty(len(up), np.bool_), np.empty(len(up), np.int64)
-    support, free, violators, worst, rising, falling = 0, 0, 0, 0.0, 0.0, 0.0
+    active, new, claim = np.empty(len(up), np.bool_), np.empty(len(up), np.int64), np.empty(len(up))
+    support, free, violators, missing, candidates = 0, 0, 0, 0, 0
     for k in range(len(up)):
-        rise, fall, kept = up[k] - b, b - down[k], slots[k] >= 0
-        active[k] = kept & (max(rise, fall) > -band)
-        support, free = support + (beta[k] != 0), free + (up[k] == down[k])
-        violators += (up[k] != down[k]) & (max(rise, fall) > 0)
-        rising, falling = rising + max(rise + band / 4, 0) * ~kept, falling + max(fall + band / 4, 0) * ~kept
-        worst = max(worst, 0.0 if kept else max(rise, fall))
-    count, credit, quota = 0, np.zeros(2), max(least, _GROWTH * support) / 2
-    for k in range(len(up) if worst > 0 else 0):
-        urgency = max(up[k] - b, b - down[k]) + band / 4
-        if urgency > 0 and slots[k] < 0:
-            side = int(up[k] - b > b - down[k])
-            credit[side] += min(1.0, urgency * quota / (rising if side else falling))
+        urgency, kept = max(up[k] - b, b - down[k]), slots[k] >= 0
+        active[k], weight = kept & (urgency > -band), max(urgency / band + 0.25, 0) * ~kept
+        claim[k] = weight * weight * (weight if up[k] - b > b - down[k] else -weight)
+        support, free, candidates = support + (beta[k] != 0), free + (up[k] == down[k]), candidates + (weight > 0)
+        violators, missing = violators + ((up[k] != down[k]) & (urgency > 0)), missing + (~kept & (urgency > 0))
+    count, credit, rising, falling, quota = 0, np.zeros(2), 0.0, 0.0, max(least, _GROWTH * support)
+    for k in range(len(up) if missing else 0):
+        rising, falling = rising + max(claim[k], 0), falling + min(claim[k], 0)
+    for k in range(len(up) if missing else 0):
+        if claim[k]:
+            side = int(claim[k] > 0)
+            share = claim[k] * quota / 2 / (rising if side else falling)
+            credit[side] += 1.0 if candidates <= quota else min(1.0, share)
             if credit[side] >= 0.5:
                 new[count], active[k] = k, True
                 credit[side] -= 1
@@ -50,9 +52,7 @@ def choose(
 
 
 @compiled
-def admit(
-    K: Array, slots: Array, stiffness: Array, active: Array, block: Array, members: Array
-) -> tuple[Array, Array]:
+def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array, members: Array) -> tuple[Array, Array]:
     """A block that holds the `active` rows, and its members. It is made from the last, in place if that has room."""
     needed, staying, places = 0, 0, np.zeros(len(members) + 1, np.int64)
     for row in range(len(active)):

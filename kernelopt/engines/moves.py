@@ -1,5 +1,7 @@
 """Compiled loops that move the multipliers and assess them."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -46,14 +48,15 @@ def optimize(
 ) -> int:
     """Raise gradient·Δ − ½ΔᵀKΔ − epsilon·‖β + Δ‖₁ with ΣΔ = 0, until no pair violates optimality by `goal`.
 
-    K may be larger than the vectors. Updates `beta` and `gradient`, which has K's type, and returns the number
+    Entry 0 is the phantom, which pays no epsilon. K may be larger than the vectors.
+    Updates `beta` and `gradient`, which has K's type, and returns the number
     of moves, at most `most`. Pairs are chosen in float32, in units set by `goal` and by K's largest entry.
     """
     size, real = len(beta), K.dtype.type
     up, down, diagonal = np.empty(size, K.dtype), np.empty(size, K.dtype), np.empty(size, np.float32)
     largest, floor = 1e-300, np.inf
     for k in range(size):
-        up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon, paid[k])
+        up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon * (k > 0), paid[k])
         largest, floor = max(largest, K[k, k]), min(floor, gradient[k] + down[k])
     for k in range(size):
         diagonal[k] = K[k, k] / largest + 1e-12
@@ -85,11 +88,14 @@ def optimize(
         if lowest < 0 or top - floor <= goal:
             if step == 0:
                 break
-            floor, step = _extremes(gradient, up, down)[0], 0.0  # look again from the true floor, to be sure of the riser
+            floor, step = (
+                _extremes(gradient, up, down)[0],
+                0.0,
+            )  # look again from the true floor, to be sure of the riser
             continue
         j = int(partner & _INDEX)
-        highest = 0.0 if epsilon and beta[i] < 0 else upper[i]
-        least = 0.0 if epsilon and beta[j] > 0 else lower[j]
+        highest = 0.0 if epsilon and i and beta[i] < 0 else upper[i]
+        least = 0.0 if epsilon and j and beta[j] > 0 else lower[j]
         lengths = np.float64(K[i, i]) + K[j, j] + 1e-24 * largest
         exact_curvature = max(lengths - 2.0 * K[i, j], 1e-24 * largest)
         # Overshooting saves a third of the moves, and the more alike the two rows are, the more of it pays.
@@ -98,11 +104,11 @@ def optimize(
         beta[i] = highest if step == highest - beta[i] else beta[i] + step
         beta[j] = least if step == beta[j] - least else beta[j] - step
         for k in (i, j):
-            up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon, paid[k])
+            up[k], down[k] = _tolls(beta[k], lower[k], upper[k], epsilon * (k > 0), paid[k])
     return move
 
 
-def newton_moves(size: int, free: int) -> int:
+def newton_moves(size: int, free: Any) -> int:
     """How many moves on a block of this size take as long as a Newton step on its free rows."""
     return int(max(3 * size, min(1e9, 1e6 + free**2 * (12 + free / 40)) / size))
 

@@ -2,7 +2,8 @@
 
 Each round takes the free multipliers and some violators as a block, solves for them alone, and updates the
 scores by tiles. Rows that have settled at a bound leave play, and all scores are refreshed as the gap falls.
-The search runs in float32; the certificate's own scores then correct its rounding.
+The search runs in float32; the certificate's own scores then correct its rounding. A small problem takes the
+lighter rounds of kept.py for as long as they make progress.
 """
 
 from collections.abc import Generator, Iterator
@@ -18,7 +19,8 @@ from .dual import Dual
 from .kept import AT_ONCE, KeptGram
 from .protocol import Iterate, Job
 
-_KEPT, _KEPT_PER_COST = 2_500, 0  # rows up to which every kernel row is kept; more if an entry is costly
+_KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept; more if an entry is costly
+_KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
 _ONE_BLOCK = 1_800  # rows in play that are not worth dividing
 _LEAST_SUBSET = 750  # rows
@@ -40,8 +42,8 @@ class _Search:
         beta = np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha
         self.dual = Dual(risk, space.objective.intercept, beta)
         self.undivided = fine.size <= AT_ONCE  # whether one block holds every row throughout
-        cost, shared = fine.evaluator.cost, space.objective.grams is not None
-        fits = 12 * fine.size**2 <= 0.7 * job.memory and not fine.linear
+        cost, shared = fine.evaluator.cost, space.objective.grams is not None and fine.size <= _KEPT_ON_A_PATH
+        fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
         ordinary = 1e-12 < fine.diagonal.max() < 1e20 and 1e-12 < risk.scale < 1e12  # within float32's range
         self.keeps = fits and ordinary and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
         self._use(precise=self.undivided or (self.keeps and (shared or fine.size**2 * cost <= _CHEAP)))
@@ -68,7 +70,8 @@ class _Search:
         least, value, setbacks, roughly = np.inf, 0.0, 0, True
         while setbacks < 6:
             goal = _REFRESH * dual.relative_gap
-            goal = max(goal, final) if goal > 1e-4 and count > _ONE_BLOCK and not (self.undivided or self.kept) else final
+            divided = count > _ONE_BLOCK and not (self.undivided or self.kept)
+            goal = max(goal, final) if goal > 1e-4 and divided else final
             progressing = yield from self._rounds(goal)
             if self.effort.exhausted:
                 return
@@ -102,12 +105,18 @@ class _Search:
             rows = np.sort(order[:size])
             self.dual.play(self.gram, rows, self.gram.dot(self.dual.beta, rows))
             yield from self._rounds(0.05)
-        if sizes and np.count_nonzero(self.dual.free) > 0.6 * sizes[-1]:  # nearly every row will be free
-            self.undivided = count <= self.blocks.largest
-            self.gram.recurring[:] = False
-            if not self.undivided:  # no block could hold them, so its memory goes to the cache
-                self.gram = self.space.gram.rough = CachedGram(self.gram, 0.8 * self.job.memory)
-                self.blocks = Blocks(self.gram, self.dual.risk.stiffness, min(1e7, 0.05 * self.job.memory), self.effort)
+        if sizes and np.count_nonzero(self.dual.free) > 0.6 * sizes[-1]:
+            self._expect_all_free()
+
+    def _expect_all_free(self) -> None:
+        """Then one block of all the rows is best, or failing that a large cache."""
+        stiffness, memory = self.dual.risk.stiffness, self.job.memory
+        self.kept, self.blocks = None, Blocks(self.gram, stiffness, 0.8 * memory, self.effort)
+        self.undivided = self.gram.size <= self.blocks.largest
+        self.gram.recurring[:] = False
+        if not self.undivided:
+            self.gram = self.space.gram.rough = CachedGram(self.gram, 0.8 * memory)
+            self.blocks = Blocks(self.gram, stiffness, min(1e7, 0.05 * memory), self.effort)
 
     def _refresh(self, roughly: bool) -> None:
         """Put every row back in play."""
@@ -128,12 +137,7 @@ class _Search:
         dual, scale = self.dual, self.dual.risk.scale
         least_gap, value, idle, failures = np.inf, 0.0, 0, 0
         while dual.relative_gap > goal and dual.violation > 2 * (blur := max(dual.rounding, 1e-15 * scale)):
-            if self.kept:
-                solved, blocks = True, 1
-                if not self.kept.advance(dual, goal, blur, self.effort):
-                    self.kept, self.blocks.slow = None, True
-            else:
-                solved, blocks = self._round(goal, blur)
+            solved, blocks = self._kept_round(self.kept, goal, blur) if self.kept else self._round(goal, blur)
             yield self._iterate()
             failures, idle = 0 if solved else failures + 1, idle + 1
             if dual.relative_gap < 0.5 * least_gap or dual.value > 1.05 * value:
@@ -141,6 +145,13 @@ class _Search:
             if failures > 1 or self.effort.exhausted or idle > 40 + 20 * blocks:
                 return False
         return dual.relative_gap <= goal or dual.violation < scale / 20
+
+    def _kept_round(self, kept: KeptGram, goal: float, blur: float) -> tuple[bool, int]:
+        if not kept.advance(self.dual, goal, blur, self.effort):
+            self.kept, self.blocks.slow = None, True
+        elif not self.precise and 350 < kept.count < 0.3 * kept.size and self.dual.free.sum() > 0.85 * kept.count:
+            self._expect_all_free()
+        return True, 1
 
     def _round(self, goal: float, blur: float) -> tuple[bool, int]:
         """Whether the block was solved, and how many like it the rows in play would fill."""

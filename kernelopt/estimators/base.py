@@ -18,7 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import inputs, parallel, statement, storage
-from ..arrays import Array, Points, spans
+from ..arrays import Array, Points, spans, take
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
 from ..losses import Loss
@@ -101,7 +101,7 @@ class Estimator(BaseEstimator):
         for rows, targets, classes, C in problems:
             own = replace(
                 data,
-                points=data.points if len(rows) == len(y) else data.points[rows],
+                points=data.points if len(rows) == len(y) else take(data.points, rows),
                 y=targets,
                 classes=classes,
                 weights=costs[rows],

@@ -15,7 +15,9 @@ class Frame:
 
     def __init__(self, X: Points, rates: Array | float, metric: str) -> None:
         self.rates, self.roots, self.metric = rates, np.sqrt(rates), metric
-        self.center = None if sparse.issparse(X) else np.einsum("ij->j", sample := X[:: 1 + len(X) // 512]) / len(sample)
+        self.center = (
+            None if sparse.issparse(X) else np.einsum("ij->j", sample := X[:: 1 + len(X) // 512]) / len(sample)
+        )
         self._X, self._radii = X, self._measure(X)
         self.reach = 4 * float(self._radii.max())  # no two rows of X are farther apart
 

@@ -90,11 +90,18 @@ class Radial(Kernel):
             return np.sqrt(size + (2 * self.steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
 
         plain = partial(
-            Evaluator, tile, lambda P: np.full(P.shape[0], 0.0 if flat else peak), noise, constant=flat * peak, cost=cost
+            Evaluator,
+            tile,
+            lambda P: np.full(P.shape[0], 0.0 if flat else peak),
+            noise,
+            constant=flat * peak,
+            cost=cost,
         )
 
         def expanded(dtype: type, rough: Evaluator | None = None) -> Evaluator:
-            return plain(left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype, rough=rough)
+            return plain(
+                left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype, rough=rough
+            )
 
         if expand:
             return expanded(np.float64, expanded(np.float32) if loss_of_digits < _FLOAT32_LIMIT and not flat else None)

@@ -19,6 +19,7 @@ Precision: TypeAlias = Literal["fast", "exact", "extended"]
 
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
 _SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
+_CHEAP = 10  # the cost of an entry
 _STRIP = 64  # rows, from which a matrix product runs at full speed
 SPARSE_TILE = 2**23  # a sparse product has a set-up cost that grows with the number of features
 
@@ -102,16 +103,21 @@ class Evaluator:
     def matrix(self, left: Points, right: Points, out: Array | None = None, symmetric: bool = False) -> Array:
         """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal are copied."""
         K = np.empty((left.shape[0], right.shape[0]), self.dtype) if out is None else out
-        in_place, area = K.flags.c_contiguous and not symmetric, self.tile_area(right)
-        threaded = self._worth_threads(left, right)
-        if in_place and 0 < K.size <= 2 * area and not threaded:
+        threaded, area = self._worth_threads(left, right), self.tile_area(right)
+        # Cheap entries take as long to copy as to compute, so whole rows of them are written in place.
+        in_place = K.flags.c_contiguous and not symmetric and 0 < K[:_STRIP].size <= 2 * area and self.cost < _CHEAP
+        if in_place and K.size <= 2 * area and not threaded:
             with np.errstate(all="ignore"):
                 self.tile(left[: len(K)], right, K)
             return K
         height = self.panel_rows(left, right)
-        width = height if symmetric else area // height
-        if in_place := in_place and 0 < K.shape[1] * min(len(K), _STRIP) <= 2 * area:
+        if in_place:
             height, width = min(height, max(_STRIP, area // K.shape[1])), K.shape[1]
+        elif 0 < 2 * len(K) < K.shape[1]:
+            width = self.panel_rows(right, left)
+            height = area // width
+        else:
+            width = height if symmetric else area // height
 
         def fill(place: tuple[slice, slice]) -> None:
             rows, columns = place

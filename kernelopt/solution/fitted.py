@@ -37,7 +37,9 @@ class Fitted(Solution):
             objective.penalty_weight,
         )
         super().__init__(predictor, answer.certificate, solver, trace)
-        self._objective = replace(objective, stored=None, grams=None) if objective.stored or objective.grams else objective
+        self._objective = (
+            replace(objective, stored=None, grams=None) if objective.stored or objective.grams else objective
+        )
         self._answer, self._resume = answer, resume
 
     def _terms(self) -> tuple[Points, Array]:

@@ -41,7 +41,8 @@ class KernelSpace(Space):
         super().__init__(objective)
         self.precision = precision
         grams = objective.grams if objective.grams is not None and precision == "fast" else {}
-        self._scorer, self._anchored = grams[precision] = grams.get(precision) or _scorer(objective, precision)
+        shared: tuple[Scorer, bool] = grams.get(precision) or _scorer(objective, precision)
+        self._scorer, self._anchored = grams[precision] = shared
         self._gram = self._scorer.gram
         self.eps = self._gram.eps
 

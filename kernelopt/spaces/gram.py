@@ -13,7 +13,7 @@ from ..kernels.operands import Lazy
 from ..kernels.tiles import Evaluator, scratch
 
 _MIRRORED = 5e6  # the cost of a square block from which computing only one triangle pays
-_COSTLY = 25  # the cost of an entry from which keeping that triangle for one more product pays
+_COSTLY = 10  # the cost of an entry from which keeping that triangle for one more product pays
 
 
 class Gram:
@@ -77,7 +77,7 @@ class Gram:
 
     def dot(self, v: Array, rows: Array | None = None) -> Array:
         """K[rows, :]·v for sorted `rows`, at the cost of v's nonzero entries."""
-        columns = np.flatnonzero(v)
+        columns = np.flatnonzero(v != 0)
         return self.combine(columns, v[columns], np.arange(self.size) if rows is None else rows)
 
     def combine(self, columns: Array, weights: Array, rows: Array) -> Array:

@@ -26,14 +26,17 @@ class Scorer:
             return self.rough_scores.copy(), self.rough_error, np.ones(gram.size, bool)
         change = v - self.rough_v
         needed = needed | (v != 0) | (change != 0)
-        if rough is None or gram.size * np.count_nonzero(v) < _WORTH_SCREENING or needed.mean() > 0.8:
+        if rough is None or gram.size * np.count_nonzero(v != 0) < _WORTH_SCREENING or needed.mean() > 0.8:
             self._refine(v, np.ones(gram.size, bool))
             return self.scores.copy(), self.error, self.known
         self._refine(v, needed | self.known)
         # Since the rough scores were computed, none has moved by more than ‖Δw‖·√k(x, x).
         squared_move = change @ (self.scores - self.rough_scores) + np.abs(change) @ (self.error + self.rough_error)
         drift = np.sqrt(abs(squared_move) * gram.diagonal)
-        if not self.rough_v.any() or np.median(drift) > 0.1 * np.abs(self.scores[self.known]).mean():
+        if (
+            not (self.rough_v.any() and change.any())
+            or np.median(drift[:: 1 + gram.size // 256]) > 0.1 * np.abs(self.scores[self.known]).mean()
+        ):
             self.roughly(v, self.known)
             drift = 0.0
         return (
@@ -45,7 +48,7 @@ class Scorer:
     def rescale(self, v: Array) -> None:
         """Scale the rough scores if v is a multiple of their own v, as it is when a path moves on to its next C."""
         factor = np.abs(v).sum() / np.abs(self.rough_v).sum()
-        if np.allclose(v, factor * self.rough_v, rtol=64 * EPS, atol=0):
+        if (np.abs(v - factor * self.rough_v) <= 64 * EPS * np.abs(v)).all():
             self.rough_v, self.rough_scores = v.copy(), factor * self.rough_scores
             self.rough_error = factor * self.rough_error + 64 * self.gram.error(v)
 
@@ -53,7 +56,7 @@ class Scorer:
         """Bring the rough scores up to date, taking those of the `precise` rows from the precise scores."""
         rough, change, rest = self.gram.rough, v - self.rough_v, np.flatnonzero(~precise)
         assert rough
-        carried = np.count_nonzero(change) < np.count_nonzero(v)
+        carried = np.count_nonzero(change != 0) < np.count_nonzero(v != 0)
         scores, error = (
             self.rough_scores * carried,
             self.rough_error * carried + 2 * rough.error(change if carried else v),
@@ -69,7 +72,7 @@ class Scorer:
     def _refine(self, v: Array, wanted: Array) -> None:
         gram, change = self.gram, v - self.v
         fresh_error, carried_error = gram.error(v), self.error + 2 * gram.error(change)
-        cheaper = np.count_nonzero(change) < 0.7 * np.count_nonzero(v)
+        cheaper = np.count_nonzero(change != 0) < 0.7 * np.count_nonzero(v != 0)
         updated = self.known & cheaper & (carried_error <= 2 * fresh_error)
         scores = np.zeros(gram.size)
         scores[updated] = self.scores[updated] + gram.dot(change, np.flatnonzero(updated))

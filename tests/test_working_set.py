@@ -1,0 +1,47 @@
+"""The working-set engine's regimes, each held alone: a broken one would only be slow, since the next takes over."""
+
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+import kernelopt as ko
+from kernelopt import kernels, losses
+from kernelopt.engines import blocks, kept
+from tests.samples import classification, model_for
+
+KINKED = [losses.Hinge(), losses.SquaredHinge(), losses.EpsilonInsensitive(0.2), losses.Pinball(0.3)]
+
+
+def forbid(monkeypatch, owner, name):
+    monkeypatch.setattr(owner, name, lambda *arguments, **options: pytest.fail(f"{name} was called"))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("loss", KINKED, ids=repr)
+@pytest.mark.parametrize(("rows", "width"), [(150, 6), (700, 6), (1300, 300)])
+def test_kept_rounds_alone_reach_the_optimum_of_the_interior_point_method(rows, width, loss, intercept, monkeypatch):
+    weights = np.random.default_rng(0).integers(0, 4, rows)
+    model = model_for(loss, rows, width, C=0.3, intercept=intercept, sample_weight=weights)
+    expected = model.solve(solver="interior_point").objective
+    forbid(monkeypatch, blocks.Blocks, "solve")
+    assert model.solve(solver="working_set").objective == pytest.approx(expected, rel=2e-6)
+
+
+@pytest.mark.parametrize("loss", KINKED[:3], ids=repr)
+def test_a_path_computes_each_kernel_row_once(loss, monkeypatch):
+    Cs, computed, keep = [0.03, 0.1, 0.3, 1], [], kept.KeptGram.keep
+    expected = [model_for(loss, 800, 6, C=C).solve(solver="interior_point").objective for C in Cs]
+    monkeypatch.setattr(kept.KeptGram, "keep", lambda gram, rows: (computed.extend(rows), keep(gram, rows)))
+    forbid(monkeypatch, blocks.Blocks, "solve")
+    assert [one.objective for one in model_for(loss, 800, 6).path(C=Cs)] == pytest.approx(expected, rel=2e-6)
+    assert 0 < len(computed) == len(set(computed))
+
+
+@pytest.mark.parametrize(("rows", "width"), [(3000, 40), (2000, 400)])
+def test_mostly_free_rows_need_no_newton_step(rows, width, monkeypatch):
+    X, y = classification(rows, width)
+    forbid(monkeypatch, blocks, "newton_step")
+    solution = ko.svm(X, y, kernel=kernels.Gaussian(gamma=1 / width), C=10).solve()
+    expected = SVC(C=10, gamma=1 / width, tol=1e-6).fit(X, y).decision_function(X[:50])
+    assert len(solution.free) > 0.7 * rows
+    assert solution.decision_function(X[:50]) == pytest.approx(expected, abs=1e-4)
