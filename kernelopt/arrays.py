@@ -34,9 +34,15 @@ def dense(X: Points) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
+def squares(X: Points) -> Points:
+    """Each entry of a sparse matrix without duplicates, squared."""
+    X = X.tocsr()
+    return sparse.csr_array((X.data**2, X.indices, X.indptr), X.shape)
+
+
 def squared_norms(X: Points) -> Array:
     """‖x‖² for each row."""
-    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return squares(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
 
 
 def scale_rows(X: Points, factors: Array) -> Points:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -41,46 +41,71 @@ class Planner:
     objective: Objective
     memory: float
 
+    def __post_init__(self) -> None:
+        X, size = self.objective.X, self.objective.size
+        self.phi = phi = self.objective.kernel.feature_map(X)
+        self.width = width = phi.size if phi else np.inf
+        self.explicit = width <= WIDEST and 8 * width * (2 * size + 16 * width) <= self.memory  # φ(X) can be dense
+        # Its features are the data, however wide, or its values are computed from its features anyway.
+        self.linear = phi is not None and (phi.series == LINEAR or (self.explicit and not phi.rounds))
+        self.sparse_linear = phi is not None and phi.series == LINEAR and sparse.issparse(X)
+        # Nanoseconds, roughly, that it takes to factor a step: in w on dense or on sparse features, and on K.
+        self.dense_step, self.sparse_step = size * width**2 / 100 if self.explicit else np.inf, np.inf
+        if self.sparse_linear and width <= WIDEST and 128 * width**2 <= self.memory:
+            self.sparse_step = 5 * np.square(np.diff(X.indptr), dtype=float).sum() + width**3 / 100
+        self.gram_step = size**3 / 150 if self.factorable else 20 * size**2
+
     def routes(self) -> list[Route]:
         """The fastest first, then those that keep more digits or stall less. Nothing is computed until one runs."""
-        objective, size = self.objective, self.objective.size
-        phi = objective.kernel.feature_map(objective.X)
-        width = phi.size if phi else np.inf
-        explicit = width <= WIDEST and 8 * width * (2 * size + 16 * width) <= self.memory
-        if not objective.penalized:
-            return self._direct(lambda: self.features if explicit else self.exact)
+        if not self.objective.penalized:
+            return self._direct(lambda: self.features if self.explicit else self.exact, _natural)
+        in_w, on_gram = self._in_w(), self._iterative(lambda: self.features if self.linear else self.fast)
+        first = in_w + on_gram if self._prefers_w() else on_gram + in_w
+        return self._sparse_newton() + first + self._careful()
 
-        in_w = self._direct(lambda: self.features) if explicit else []
-        if phi and (series := phi.series) and explicit and not sparse.issparse(objective.X):  # noqa: SIM102
-            if comb(objective.X.shape[1] + len(series) - 1, objective.X.shape[1]) <= shifted.LARGEST:
-                in_w += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)))
-        # Its features are the data, however wide, or its values are computed from its features anyway.
-        linear = phi is not None and (phi.series == LINEAR or (explicit and not phi.rounds))
-        # Nanoseconds, roughly, that an interior-point iteration takes in w, on a factored K and by conjugate gradients.
-        iteration = min(
-            size * width**2 / 100 if explicit else np.inf, size**3 / 150 if self.factorable else 20 * size**2
-        )
-        on_gram = self._iterative(lambda: self.features if linear else self.fast, linear, 15 * (iteration + 1e6))
-        if self.factorable:
-            careful = self._direct(lambda: self.features if linear else self.exact, on_gram=True)
-            if size <= EXTENDED and phi is None:
-                careful += self._direct(lambda: self.extended, on_gram=True)
-        else:
-            careful = []
-            if isinstance(objective.loss, Piecewise):
-                method = _stepping(
-                    interior_point, lambda space, job: IterativeSteps(space.gram, objective.intercept, job, 1e-4)
-                )
-                careful += [Route("interior_point", lambda: self.features if linear else self.fast, method)]
-            careful += self._iterative(lambda: self.features if linear else self.exact, linear)
+    def _prefers_w(self) -> bool:
+        size, width, loss = self.objective.size, self.width, self.objective.loss
+        if sparse.issparse(self.objective.X) and not self.sparse_linear:
+            return False
+        if loss.differentiable and width**2 <= 30 * size:  # a dense dual costs passes over all of K
+            return True
+        if self.sparse_step < np.inf and size >= 15 * width and not loss.differentiable:  # pairwise moves would crawl
+            return True
         # On a few hundred rows, one block of pairwise moves ends before the interior-point method has got going.
-        one_block = 100 < size <= 400 and not objective.loss.differentiable
-        narrow = width <= NARROW and (linear or size * width**2 <= 2e8) and not one_block
-        # A dense dual costs passes over all of K, which steps in w avoid.
-        narrow |= objective.loss.differentiable and width**2 <= 30 * size
-        if narrow and not sparse.issparse(objective.X):
-            return in_w + on_gram + careful
-        return on_gram + in_w + careful
+        if 100 < size <= 400 and not loss.differentiable:
+            return False
+        return width <= NARROW and (self.linear or size * width**2 <= 2e8)
+
+    def _sparse_newton(self) -> list[Route]:
+        risk = self.objective.risk
+        applies = self.sparse_linear and self.width <= len(risk.cost) and risk.loss.differentiable and not risk.hard
+        return [Route("newton", lambda: self.features, _stepping(newton, _sparse_gradients))] if applies else []
+
+    def _in_w(self) -> list[Route]:
+        if self.sparse_step < self.dense_step:
+            return self._direct(lambda: self.features, _sparse_factor)
+        if not (self.explicit and self.phi):
+            return []
+        objective, series, routes = self.objective, self.phi.series, self._direct(lambda: self.features, _natural)
+        if series and not sparse.issparse(X := objective.X):  # noqa: SIM102
+            if comb(X.shape[1] + len(series) - 1, X.shape[1]) <= shifted.LARGEST:
+                routes += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), _natural)
+        return routes
+
+    def _careful(self) -> list[Route]:
+        objective = self.objective
+
+        def exact() -> Space:
+            return self.features if self.linear else self.exact
+
+        if self.factorable:
+            extends = objective.size <= EXTENDED and self.phi is None
+            return self._direct(exact, _dense) + (self._direct(lambda: self.extended, _dense) if extends else [])
+        method = _stepping(
+            interior_point, lambda space, job: IterativeSteps(space.gram, objective.intercept, job, 1e-4)
+        )
+        barrier = Route("interior_point", lambda: self.features if self.linear else self.fast, method)
+        return [barrier] * isinstance(objective.loss, Piecewise) + self._iterative(exact, last=True)
 
     def on_request(self) -> list[Route]:
         risk = self.objective.risk
@@ -109,13 +134,13 @@ class Planner:
     def extended(self) -> Space:
         return KernelSpace(self.objective, "extended")
 
-    def _direct(self, space: Callable[[], Space], on_gram: bool = False) -> list[Route]:
+    def _direct(self, space: Callable[[], Space], steps: Callable[[Space, Job], Steps]) -> list[Route]:
         risk = self.objective.risk
         methods = [newton] * (risk.loss.differentiable and not risk.hard)
         methods += [interior_point] * isinstance(risk.loss, Piecewise)
-        return [Route(method.__name__, space, _stepping(method, _dense if on_gram else _natural)) for method in methods]
+        return [Route(method.__name__, space, _stepping(method, steps)) for method in methods]
 
-    def _iterative(self, space: Callable[[], Space], linear: bool, patience: float = np.inf) -> list[Route]:
+    def _iterative(self, space: Callable[[], Space], last: bool = False) -> list[Route]:
         risk, loss = self.objective.risk, self.objective.loss
         routes = []
         if loss.differentiable and not risk.hard:
@@ -123,7 +148,10 @@ class Planner:
                 Route("newton", space, _stepping(newton, _dense if len(risk.cost) <= SMALL else _conjugate_gradients))
             )
         if isinstance(loss, Piecewise):
-            sparse_dual = (loss.lower == 0 or loss.epsilon > 0) and not linear  # a linear kernel's products are cheap
+            patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
+            sparse_dual = (
+                loss.lower == 0 or loss.epsilon > 0
+            ) and not self.linear  # a linear kernel's products are cheap
             routes.insert(
                 0 if sparse_dual else len(routes), Route("working_set", space, partial(_working_set, patience=patience))
             )
@@ -142,6 +170,16 @@ def _natural(space: Space, job: Job) -> Steps:
         return FeatureSteps(space.span.basis, objective.intercept, penalized=False)
     assert isinstance(space, FeatureSpace)
     return FeatureSteps(dense(space.matrix), objective.intercept, penalized=True)
+
+
+def _sparse_factor(space: Any, job: Job) -> Steps:
+    return FeatureSteps(space.matrix, space.objective.intercept, penalized=True)
+
+
+def _sparse_gradients(space: Any, job: Job) -> Steps:
+    from .engines.sparse_steps import SparseSteps
+
+    return SparseSteps(space.matrix, space.objective.intercept)
 
 
 def _dense(space: Space, job: Job) -> Steps:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from . import parallel
-from .arrays import Array, Points, spans
+from .arrays import Array, Points, scale_rows, spans
 
 _LANES = 4
 _BLOCK = 2**19  # bytes
@@ -22,14 +22,18 @@ def times(A: Points, v: Array) -> Array:
     return np.concatenate(parallel.run(lambda rows: A[rows] @ v, _lanes(A)), dtype=np.float64)
 
 
-def combination(u: Array, A: Array) -> Array:
+def combination(u: Array, A: Points) -> Array:
     """uᵀA in A's precision."""
+    if sparse.issparse(A):
+        return u @ A
     u = u.astype(A.dtype, copy=False)
     return sum(parallel.run(lambda rows: u[rows] @ A[rows], _lanes(A)), np.zeros(A.shape[1]))
 
 
-def square(A: Array, h: Array) -> Array:
+def square(A: Points, h: Array) -> Array:
     """Aᵀ·diag(h)·A for h ≥ 0, at the cost of the rows where h > 0."""
+    if sparse.issparse(A):
+        return (A.T @ scale_rows(A, h)).toarray()
     height = max(_BLOCK // max(1, A[:1].nbytes), 512)
 
     def lane(rows: slice) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor
 from sklearn.svm import SVC, SVR
@@ -197,3 +198,39 @@ def test_zero_loss_is_reached_where_it_can_be(loss, kernel):
         solution = route.solve()
         assert solution.slack.max() < 1e-5
         assert solution.objective == pytest.approx(soft.objective, rel=1e-4)
+
+
+def tall_sparse(correlated=False):
+    random = np.random.default_rng(3)
+    X = sparse.random_array((6000, 320), density=0.01, rng=random).tocsr()
+    if correlated:  # pairs of columns that differ by less and less, which a diagonal preconditioner cannot undo
+        X = sparse.hstack([X, X + sparse.random_array(X.shape, density=0.003, rng=random) * np.logspace(0, -4, 320)])
+    return X.tocsr(), X @ random.normal(size=X.shape[1]) + 0.3 * random.normal(size=6000) + 0.2
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("loss", LOSSES[:-1], ids=repr)
+def test_tall_sparse_rows_are_solved_in_w_as_their_dense_copy_is(loss, intercept, monkeypatch):
+    X, y = tall_sparse()
+    options = {
+        "kernel": kernels.Linear(),
+        "loss": loss,
+        "intercept": intercept,
+        "sample_weight": 1 + np.arange(6000) % 2,
+    }
+    y = y > 0 if loss.classifies else y
+    expected = ko.Model(X.toarray(), y, **options).solve()
+    monkeypatch.setattr(ko.routes, "_natural", None)
+    monkeypatch.setattr(ko.routes, "_conjugate_gradients", None)
+    solution = ko.Model(X, y, **options).solve()
+    assert solution.solver == ("newton" if loss.differentiable else "interior_point")
+    assert solution.objective == pytest.approx(expected.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize(("correlated", "C"), [(False, 1), (True, 1e7)])
+def test_sparse_ridge_matches_the_normal_equations(correlated, C):
+    X, y = tall_sparse(correlated)
+    A = X.toarray()
+    w = np.linalg.solve(A.T @ A + np.eye(A.shape[1]) / C, A.T @ y)
+    solution = ko.kernel_ridge(X, y, kernel=kernels.Linear(), C=C, intercept=False).solve()
+    assert solution.objective == pytest.approx(w @ w / 2 + C * np.sum((y - A @ w) ** 2) / 2, rel=1e-6)

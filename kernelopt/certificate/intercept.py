@@ -7,6 +7,8 @@ from ..arrays import EPS, Array
 from ..losses import Piecewise
 from ..objective import Risk
 
+_NEWTON_STEPS = 6
+
 
 def best_intercepts(risk: Risk, scores: Array) -> tuple[float, float]:
     """The interval of b that minimize the risk or, if the risk is hard, that miss zero loss by least."""
@@ -14,6 +16,10 @@ def best_intercepts(risk: Risk, scores: Array) -> tuple[float, float]:
     pivots = risk.sign * risk.target - scores  # the b at which each residual is zero
     if not isinstance(loss, Piecewise):
         b = _root(risk, scores, pivots)
+        return b, b
+    if loss.q and not (risk.hard or loss.epsilon) and -loss.lower == loss.upper == np.inf:  # one parabola
+        b = pivots[0] + risk.cost @ (pivots - pivots[0]) / risk.cost.sum()
+        b += risk.cost @ (pivots - b) / risk.cost.sum()
         return b, b
     low, high = _where_residual_is(risk, pivots, *loss.free_zone)
     if low.max() <= high.min():
@@ -55,11 +61,21 @@ def _weighted_quantile(risk: Risk, low: Array, high: Array) -> tuple[float, floa
 
 
 def _root(risk: Risk, scores: Array, pivots: Array) -> float:
-    force = risk.cost * risk.sign
+    force, r = risk.cost * risk.sign, risk.residuals(scores)
 
     def pull(b: float) -> float:
-        return float(np.nan_to_num(force @ risk.loss.slope(risk.residuals(scores + b))))
+        total = float(force @ risk.loss.slope(r - risk.sign * b))
+        return max(-1e300, min(total, 1e300)) if total == total else 0.0
 
+    b = 0.0
+    for _ in range(_NEWTON_STEPS):  # which mostly end the search, where a bracket would take twice the passes
+        b += (step := pull(b) / (risk.cost @ risk.loss.curvature(r - risk.sign * b)))
+        if abs(step) <= 1e-9 * risk.scale and pull(b - (hair := 8 * EPS * (abs(b) + risk.scale))) >= 0 >= pull(
+            b + hair
+        ):
+            return b
+        if not abs(step) < 4 * risk.scale:
+            break
     low, high = pivots.min(), pivots.max()
     step = 1e-3 * (high - low + risk.scale)
     while np.isfinite(step) and not pull(low) >= 0 >= pull(high):

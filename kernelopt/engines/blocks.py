@@ -22,7 +22,7 @@ class Effort:
     left: float
 
     def spend(self, work: float, dual: Dual) -> None:
-        self.left -= work * (dual.relative_gap > 1e-4)  # nearly there, it is better to go on
+        self.left -= work * (1 if dual.relative_gap > 1e-4 else 0.4)  # nearly there, it is better to go on
 
     @property
     def exhausted(self) -> bool:
@@ -105,6 +105,7 @@ class Blocks:
                 break
             if 2 * made > newton_moves(size, np.count_nonzero(box.free)):  # many more may have come free meanwhile
                 newton_step(self.K, gradient, box)
+                self.effort.spend(made * size / 2, dual)
         # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
         change[slots] = beta[slots] - dual.beta[rows]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, squared_norms
 from ..certificate import estimate, snapped
 from ..objective import Risk
 from .protocol import Iterate, Job
@@ -47,7 +47,7 @@ class _Barrier:
         natural = np.minimum(risk.scale / risk.stiffness, np.maximum(-risk.box[0], risk.box[1]) / 2)
         typical = steps.diagonal.mean() or 1.0
         if isinstance(steps, FeatureSteps) and risk.hard:
-            squares = np.einsum("ij,ij->j", steps.features, steps.features) / len(steps.features)
+            squares = squared_norms(steps.features.T) / len(risk.cost)
             typical = np.min(squares, initial=typical, where=squares > 0)
         size = (
             np.minimum(natural, max(primal / risk.scale, 1e6 * risk.scale / typical))

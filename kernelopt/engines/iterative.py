@@ -57,6 +57,11 @@ class IterativeSteps(Steps):
         core.flat[:: rank + 1] = 1 + core.diagonal() * (1 + 4 * self.low_rank.gram.eps)
         core = linalg.cho_factor(core.T, lower=True, overwrite_a=True, check_finite=False)
 
+        # So many passes cost about as much as twice the rank would. A Newton step stops there, to go on with that rank.
+        worth = (20 if self.gram.linear else 2) + rank**2 / self.product_cost / 3
+        grows = self.bounded and rank == self.rank < self.largest_rank
+        most = min(_MOST_ITERATIONS, int(max(worth, 6)) + 2) if grows else _MOST_ITERATIONS
+
         def precondition(r: Array) -> Array:
             inside = linalg.cho_solve(core, tall.combination(root * r / D, A), check_finite=False)
             return (r - root * tall.times(A, inside)) / D
@@ -75,7 +80,7 @@ class IterativeSteps(Steps):
             r, b = root * (u - scores) - x, 0.0
             goal = self.accuracy**2 * (h @ u**2 + np.abs(e) @ (np.abs(e) * self.diagonal))
             direction, previous = np.zeros_like(h), np.inf
-            for iteration in range(_MOST_ITERATIONS):
+            for iteration in range(most):
                 b += (shift := across @ r)
                 r -= shift * root
                 if (iteration and r @ r <= goal) or self.job.overdue:
@@ -91,9 +96,7 @@ class IterativeSteps(Steps):
                 scores += length * image
                 r -= length * pushed
                 previous = fit
-            if (
-                2 * (iteration - (20 if self.gram.linear else 2)) * self.product_cost > rank**2
-            ):  # those passes cost more than twice the rank would
+            if iteration > worth:
                 self.rank = min(max(2 * self.rank, 32), self.largest_rank)
             return Step(delta + root * x, b, e + root * x, scores)
 

@@ -35,6 +35,7 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         alpha = sign * (v if steps.expands else beta + step.beta)
         primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
         gap += (1 - length) ** 2 * steps.inner(step.v, step.v, step.scores) / 2 * (not steps.expands)
+        gap += step.miss / 2
         stuck = length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
         ready = stuck or gap <= job.tol * primal / 2
         yield Iterate(v, alpha, primal, gap, ready, v)
@@ -60,7 +61,7 @@ def _line_search(risk: Risk, steps: Steps, v: Array, scores: Array, step: Step) 
 
     def slope(length: float) -> float:
         value = along + length * bend - force @ risk.loss.slope(risk.residuals(scores + length * change))
-        return float(np.nan_to_num(value, nan=1e300))
+        return max(-1e300, min(1e300, value))  # a NaN counts as too far
 
     initial, length = slope(0), 1.0
     if not initial < 0 or abs(current := slope(1)) <= -0.1 * initial:

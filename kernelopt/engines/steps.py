@@ -16,7 +16,7 @@ import numpy as np
 from scipy import linalg
 
 from .. import tall
-from ..arrays import EPS, Array, spans
+from ..arrays import EPS, Array, Points, dense, spans, squared_norms
 
 
 class Step(NamedTuple):
@@ -24,6 +24,7 @@ class Step(NamedTuple):
     b: float
     beta: Array
     scores: Array
+    miss: float = 0.0  # the squared length by which an inexact step in w misses its second equation
 
 
 Solve: TypeAlias = Callable[[Array, Array, Array, Array], Step]  # of u, e, v and β
@@ -99,10 +100,10 @@ class FeatureSteps(Steps):
 
     expands = False
 
-    def __init__(self, features: Array, intercept: bool, penalized: bool) -> None:
+    def __init__(self, features: Points, intercept: bool, penalized: bool) -> None:
         self.features, self.intercept, self.penalized = features, intercept, penalized
         self.width = features.shape[1]
-        self.diagonal = np.einsum("ij,ij->i", features, features)
+        self.diagonal = squared_norms(features)
         self.ridge = np.append(np.full(self.width, float(penalized)), [0.0] * intercept)
 
     def scores(self, v: Array) -> Array:
@@ -116,7 +117,11 @@ class FeatureSteps(Steps):
         M, width = np.diag(self.ridge), self.width
         # While float32's rounding of M is small beside the ridge, it only makes the step slightly inexact.
         rough = (
-            self.penalized and self.features.size > 2**20 and 1e-6 < h @ self.diagonal < 3e6 and 1e-6 < h.max() < 1e6
+            self.penalized
+            and self.features.size > 2**20
+            and isinstance(self.features, np.ndarray)
+            and 1e-6 < h @ self.diagonal < 3e6
+            and 1e-6 < h.max() < 1e6
         )
         features = self._single if rough else self.features
         M[:width, :width] += tall.square(features, h)
@@ -129,7 +134,7 @@ class FeatureSteps(Steps):
         R = np.diag(np.sqrt(self.ridge + 1e-28 * M.diagonal() + 1e-300))
         used = np.flatnonzero(h)
         for part in spans(len(used), max(len(M), 2**17 // len(M))):
-            block = np.hstack([self.features[used[part]], np.ones((part.stop - part.start, len(M) - width))])
+            block = np.hstack([dense(self.features[used[part]]), np.ones((part.stop - part.start, len(M) - width))])
             R = np.linalg.qr(np.vstack([R, np.sqrt(h[used[part], None]) * block]), mode="r")
         return R
 

@@ -34,7 +34,7 @@ class Frame:
 
     def _moved(self, P: Points) -> Points:
         if self.center is None:
-            return sparse.csr_array(P.multiply(self.roots))
+            return sparse.csr_array(P.multiply(self.roots) if np.ndim(self.roots) else P * self.roots)
         moved = dense(P) - self.center
         moved *= self.roots
         return moved

@@ -32,7 +32,7 @@ class Piecewise(Loss):
     def slope(self, r: Array) -> Array:
         excess = self._beyond_tube(r)
         if self.q:
-            return np.clip(excess / self.q, self.lower, self.upper)
+            return (excess / self.q).clip(self.lower, self.upper)
         return np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, 0.0))
 
     def value(self, r: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, xlog1py, xlogy
+from scipy.special import xlog1py, xlogy
 
 from ..arrays import Array
 from ..errors import InputError
@@ -44,8 +44,9 @@ class Logistic(Smooth):
     def value(self, r: Array) -> Array:
         return np.maximum(r, 0) + np.log1p(np.exp(-np.abs(r)))
 
+    @np.errstate(over="ignore")
     def slope(self, r: Array) -> Array:
-        return expit(r)
+        return 1 / (1 + np.exp(-r))  # several times as fast as expit
 
     def curvature(self, r: Array) -> Array:
         tail = np.exp(-np.abs(r))
@@ -55,7 +56,7 @@ class Logistic(Smooth):
         return xlogy(a, a) + xlog1py(1 - a, -a)
 
     def probability(self, scores: Array) -> Array:
-        return expit(scores)
+        return self.slope(scores)
 
     def cvxpy_value(self, r: Any) -> Any:
         import cvxpy as cp

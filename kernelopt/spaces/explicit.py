@@ -34,7 +34,7 @@ class FeatureSpace(Space):
         if basis is None and objective.intercept:  # the intercept makes the origin of φ a free choice
             # One of the column's own values as its origin makes a constant column exactly zero.
             sample = self.matrix[:: 1 + objective.size // 256]
-            self.basis = Basis(kernel, np.quantile(sample, 0.5, axis=0, method="lower"))
+            self.basis = Basis(kernel, np.sort(sample, axis=0)[(len(sample) - 1) // 2])
             self.matrix -= self.basis.origin
 
     def scores(self, v: Array) -> Array:
