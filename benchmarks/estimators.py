@@ -37,8 +37,14 @@ def classes():
 
 
 def grid():
-    """20 values of C and 5 folds on spam, against GridSearchCV on both cores."""
-    (_, X, y, _, gamma), Cs = data.case("spam"), np.logspace(-2, 3, 20)
+    """20 values of C and 5 folds on spam and on part of satellite, against GridSearchCV on both cores."""
+    table = Table("Cross-validation")
+    for case in (data.case("spam"), data.case("satellite", 4_000)):
+        _grid(table, case)
+
+
+def _grid(table, case):
+    (label, X, y, _, gamma), Cs = case, np.logspace(-2, 3, 20)
 
     def ours():
         found = ko.svm(X, y, kernel=ko.kernels.Gaussian(gamma=gamma)).cross_validate(C=Cs, cv=5)
@@ -49,6 +55,6 @@ def grid():
         found = GridSearchCV(library.SVC(gamma=gamma, cache_size=4000), {"C": Cs}, cv=5, n_jobs=2).fit(X, y)
         return found.best_params_["C"], found.best_score_
 
-    laps = race({"kernelopt": ours} | {name: lambda one=one: peer(one) for name, one in LIBRARIES.items()}, 2)
+    laps = race({"kernelopt": ours} | {name: lambda one=one: peer(one) for name, one in LIBRARIES.items()}, 3)
     note = "; ".join(f"{name} C = {lap.result[0]:.3g}, accuracy {lap.result[1]:.4f}" for name, lap in laps.items())
-    Table("Cross-validation").add("spam", laps, note=note)
+    table.add(label, laps, note=note)

@@ -65,17 +65,17 @@ def untuned():
     for name in ("sonar", "pima", "vehicle"):
         compare(table, data.case(name), rounds=5, calls=10)
     for name, rows in (
-        ("letter", 3_000),
-        ("letter", 12_000),
-        ("satellite", 2_000),
-        ("shuttle", 25_000),
-        ("fashion", 3_000),
+        ("letter", 3_500),
+        ("letter", 11_000),
+        ("satellite", 1_800),
+        ("shuttle", 30_000),
+        ("fashion", 3_500),
     ):
-        case = data.case(name, rows, split=lambda number: number % 3 == 0)
+        case = data.case(name, rows, split=lambda number: number % 3 == 2)
         compare(table, case, label=f"{name}, {rows:,}, other split")
     compare(table, data.case("adult", 32_561), label="adult, all rows")
-    for rows, width in ((30_000, 2), (20_000, 10), (10_000, 50), (6_000, 200), (4_000, 1_000)):
-        compare(table, data.generated(rows, width))
+    for rows, width in ((25_000, 2), (16_000, 8), (9_000, 40), (5_000, 250), (3_500, 1_000)):
+        compare(table, data.generated(rows, width, seed=1))
     table.summarize()
 
 

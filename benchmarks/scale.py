@@ -42,7 +42,7 @@ def startup():
     )
     with tempfile.TemporaryDirectory() as cache:
         for name in ("first", "later"):
-            command = [sys.executable, "-c", SETUP.format(rows=1_000, width=300) + timed]
+            command = [sys.executable, "-c", SETUP.format(rows=2_000, width=300) + timed]
             seconds = float(subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
             print(f"  {name} process, two small solves: {duration(seconds)}")
 

@@ -123,6 +123,7 @@ def interfaces(rows, folder):
     features = {
         "path, 4 values": lambda: model.path(C=Cs),
         "cross_validate, 4 values × 3 folds": lambda: model.cross_validate(C=Cs, cv=3),
+        "svr, no intercept": lambda: ko.svr(X, target, kernel=GAUSSIAN, intercept=False).solve(time_limit=PATIENCE),
         "equal_means": lambda: model.subject_to(constraints.equal_means(X[:, 4] > 0)).solve(),
         "monotone at 50 points": lambda: model.subject_to(constraints.monotone(X[:50], 2, 0.5)).solve(
             time_limit=PATIENCE

@@ -158,6 +158,8 @@ def fold_scores(
     except ValueError as error:
         raise InputError(f"cv={cv!r} and scoring={scoring!r} cannot be used: {error}") from error
     folds, columns = [fold for fold in folds if len(fold[1])], []
+    if not folds:
+        raise InputError(f"cv={cv!r} holds out no row of positive weight. Give folds that do.")
     for objective in objectives:
         if n_jobs is None:  # one process, in which the folds share kernel values
             shared = replace(objective, stored=Stored.of(objective.kernel, objective.X))

@@ -70,9 +70,8 @@ def _root(risk: Risk, scores: Array, pivots: Array) -> float:
     b = 0.0
     for _ in range(_NEWTON_STEPS):  # which mostly end the search, where a bracket would take twice the passes
         b += (step := pull(b) / (risk.cost @ risk.loss.curvature(r - risk.sign * b)))
-        if abs(step) <= 1e-9 * risk.scale and pull(b - (hair := 8 * EPS * (abs(b) + risk.scale))) >= 0 >= pull(
-            b + hair
-        ):
+        hair = 8 * EPS * (abs(b) + risk.scale)
+        if abs(step) <= 1e-9 * risk.scale and pull(b - hair) >= 0 >= pull(b + hair):
             return b
         if not abs(step) < 4 * risk.scale:
             break

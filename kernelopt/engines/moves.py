@@ -48,9 +48,9 @@ def optimize(
 ) -> int:
     """Raise gradient·Δ − ½ΔᵀKΔ − epsilon·‖β + Δ‖₁ with ΣΔ = 0, until no pair violates optimality by `goal`.
 
-    Entry 0 is the phantom, which pays no epsilon. K may be larger than the vectors.
-    Updates `beta` and `gradient`, which has K's type, and returns the number
-    of moves, at most `most`. Pairs are chosen in float32, in units set by `goal` and by K's largest entry.
+    Entry 0 is the phantom, which pays no epsilon. K may be larger than the vectors. Updates `beta` and `gradient`,
+    which has K's type, and returns the number of moves, at most `most`. Pairs are chosen in float32, in units set
+    by `goal` and by K's largest entry.
     """
     size, real = len(beta), K.dtype.type
     up, down, diagonal = np.empty(size, K.dtype), np.empty(size, K.dtype), np.empty(size, np.float32)
@@ -84,7 +84,8 @@ def optimize(
             curvature = max(both - np.float32(twice_per_unit * row_i[k]), np.float32(1e-7) * both)
             partner = max(partner, _key(violation * abs(violation) / curvature, k))
             lowest = max(lowest, _key(violation, k))
-        floor = gradient[lowest & _INDEX] + down[lowest & _INDEX]
+        bottom = int(lowest & _INDEX) if lowest >= 0 else 0
+        floor = gradient[bottom] + down[bottom]
         if lowest < 0 or top - floor <= goal:
             if step == 0:
                 break

@@ -44,6 +44,7 @@ class KernelSpace(Space):
         shared: tuple[Scorer, bool] = grams.get(precision) or _scorer(objective, precision)
         self._scorer, self._anchored = grams[precision] = shared
         self._gram = self._scorer.gram
+        self._scorer.forget_precise()
         self.eps = self._gram.eps
 
     @property

@@ -33,10 +33,8 @@ class Scorer:
         # Since the rough scores were computed, none has moved by more than ‖Δw‖·√k(x, x).
         squared_move = change @ (self.scores - self.rough_scores) + np.abs(change) @ (self.error + self.rough_error)
         drift = np.sqrt(abs(squared_move) * gram.diagonal)
-        if (
-            not (self.rough_v.any() and change.any())
-            or np.median(drift[:: 1 + gram.size // 256]) > 0.1 * np.abs(self.scores[self.known]).mean()
-        ):
+        stale = np.median(drift[:: 1 + gram.size // 256]) > 0.1 * np.abs(self.scores[self.known]).mean()
+        if stale or not (self.rough_v.any() and change.any()):  # with no change it only takes over the precise ones
             self.roughly(v, self.known)
             drift = 0.0
         return (
@@ -44,6 +42,10 @@ class Scorer:
             np.where(self.known, self.error, self.rough_error + drift),
             self.known,
         )
+
+    def forget_precise(self) -> None:
+        """Another problem needs other rows."""
+        self.known = np.zeros(self.gram.size, bool)
 
     def rescale(self, v: Array) -> None:
         """Scale the rough scores if v is a multiple of their own v, as it is when a path moves on to its next C."""
@@ -56,11 +58,10 @@ class Scorer:
         """Bring the rough scores up to date, taking those of the `precise` rows from the precise scores."""
         rough, change, rest = self.gram.rough, v - self.rough_v, np.flatnonzero(~precise)
         assert rough
-        carried = np.count_nonzero(change != 0) < np.count_nonzero(v != 0)
-        scores, error = (
-            self.rough_scores * carried,
-            self.rough_error * carried + 2 * rough.error(change if carried else v),
-        )
+        fresh_error, carried_error = 2 * rough.error(v), self.rough_error + 2 * rough.error(change)
+        cheaper = np.count_nonzero(change != 0) < np.count_nonzero(v != 0)
+        carried = cheaper and carried_error.max() <= 10 * fresh_error.max()
+        scores, error = self.rough_scores * carried, carried_error if carried else fresh_error
         scores[rest] += rough.dot(change if carried else v, rest)
         self.rough_v = v.copy()
         self.rough_scores, self.rough_error = (
