@@ -69,7 +69,7 @@ class Planner:
             return False
         if loss.differentiable and width**2 <= 30 * size:  # a dense dual costs passes over all of K
             return True
-        if self.sparse_step < np.inf and size >= 15 * width and not loss.differentiable:  # pairwise moves would crawl
+        if self.sparse_step < np.inf and size >= (1 if loss.differentiable else 15) * width:  # the dual would crawl
             return True
         # On a few hundred rows, one block of pairwise moves ends before the interior-point method has got going.
         if 100 < size <= 400 and not loss.differentiable:
