@@ -13,6 +13,7 @@ from .moves import LARGEST_BLOCK, newton_moves, optimize
 from .protocol import Job
 
 _ROUNDS = 10  # of pairwise moves and a Newton step, before a block counts as stalled
+_FULL_ROUND = 1e7  # nanoseconds; a cheaper round, as with few free rows, counts for less
 
 
 @dataclass
@@ -95,11 +96,12 @@ class Blocks:
         if self.slow:
             self.slow = False
             newton_step(self.K, gradient, box)
-        for _ in range(_ROUNDS if self.K.dtype == np.float64 else _ROUNDS // 2):
+        rounds = _ROUNDS if self.K.dtype == np.float64 else _ROUNDS / 2
+        while rounds > 0:
             # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
             moves = 3 * size if inexact else newton_moves(size, np.count_nonzero(box.free))
             made = optimize(self.K, gradient, *box, goal, moves)
-            solved = made < moves or inexact
+            solved, rounds = made < moves or inexact, rounds - min(1, max(moves * size / _FULL_ROUND, 0.1))
             self.effort.spend(made * size * (0.5 if solved else 1), dual)
             if solved or job.overdue or self.effort.exhausted:
                 break
