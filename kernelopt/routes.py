@@ -15,6 +15,7 @@ from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
 from .engines.newton import newton
 from .engines.protocol import Iterate, Job
+from .engines.sparse_steps import SparseSteps
 from .engines.steps import DenseSteps, FeatureSteps, Steps
 from .kernels.features import LINEAR
 from .losses import Piecewise
@@ -149,9 +150,8 @@ class Planner:
             )
         if isinstance(loss, Piecewise):
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
-            sparse_dual = (
-                loss.lower == 0 or loss.epsilon > 0
-            ) and not self.linear  # a linear kernel's products are cheap
+            # A linear kernel's products are cheap, so Newton's method goes first there even on a sparse dual.
+            sparse_dual = (loss.lower == 0 or loss.epsilon > 0) and not self.linear
             routes.insert(
                 0 if sparse_dual else len(routes), Route("working_set", space, partial(_working_set, patience=patience))
             )
@@ -177,8 +177,6 @@ def _sparse_factor(space: Any, job: Job) -> Steps:
 
 
 def _sparse_gradients(space: Any, job: Job) -> Steps:
-    from .engines.sparse_steps import SparseSteps
-
     return SparseSteps(space.matrix, space.objective.intercept)
 
 

@@ -105,3 +105,9 @@ def test_folds_on_threads_score_as_scikit_learn_does(Cs):
     found = ko.svr(X, y + 100, kernel=KERNEL).cross_validate(C=Cs, cv=3, scoring="r2", tol=1e-9)
     search = GridSearchCV(SVR(gamma=0.3, tol=1e-7), {"C": Cs}, cv=3).fit(X, y + 100)
     assert_allclose(found.scores, [search.cv_results_[f"split{k}_test_score"] for k in range(3)], atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", [KERNEL, kernels.Linear()], ids=repr)
+def test_the_solutions_of_a_path_hold_none_of_its_shared_kernel_values(kernel):
+    path = model_for(losses.Hinge(), 60, kernel=kernel).path(C=CS)
+    assert all(one._objective.grams is None and one._objective.stored is None for one in path)

@@ -37,9 +37,8 @@ class Fitted(Solution):
             objective.penalty_weight,
         )
         super().__init__(predictor, answer.certificate, solver, trace)
-        self._objective = (
-            replace(objective, stored=None, grams=None) if objective.stored or objective.grams else objective
-        )
+        shares = objective.stored is not None or objective.grams is not None  # even an empty `grams` may fill later
+        self._objective = replace(objective, stored=None, grams=None) if shares else objective
         self._answer, self._resume = answer, resume
 
     def _terms(self) -> tuple[Points, Array]:
