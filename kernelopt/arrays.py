@@ -13,6 +13,8 @@ Array: TypeAlias = NDArray[Any]
 Points: TypeAlias = Any
 
 EPS = float(np.finfo(np.float64).eps)
+# By the number of bits. Smaller powers of two are negligible, and make later products subnormal, which is very slow.
+LEAST_EXPONENTS = {32: -80, 64: -600}
 
 
 def spans(count: int, step: int) -> Iterator[slice]:

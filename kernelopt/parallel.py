@@ -4,13 +4,15 @@ NumPy and SciPy each bring an OpenBLAS whose idle threads fight each other and o
 the one BLAS had, so OMP_NUM_THREADS, CPU affinity, threadpoolctl and joblib's limits all apply to it.
 """
 
+import ctypes
 import functools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -21,6 +23,7 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 _local = threading.local()
+_LONGEST_TURN = 2e-3  # seconds; a thread that takes longer is at work that needs no GIL
 
 
 class _Process:
@@ -29,7 +32,10 @@ class _Process:
     def __init__(self) -> None:
         self.blas = ThreadpoolController().select(user_api="blas").lib_controllers
         self.cores = os.cpu_count() or 1
-        self.pool = ThreadPoolExecutor(self.cores, "kernelopt")
+        self.helpers: dict[int, set[int]] = {}  # each pool thread's cores, once they have been set
+        self.pool = ThreadPoolExecutor(
+            self.cores, "kernelopt", lambda: self.helpers.setdefault(threading.get_native_id(), set())
+        )
         self.lock = threading.Lock()
         self.users = 0
         self.blas_threads: list[int] = []
@@ -38,6 +44,20 @@ class _Process:
         for library, count in zip(self.blas, counts, strict=True):
             library.set_num_threads(count)
         OpenBLASController.clear_controlling_thread()  # or no other thread could change the limit again
+
+    def send_helpers_elsewhere(self) -> None:
+        """Linux wakes a thread on its waker's core and, in a virtual machine, may leave it there for a whole solve."""
+        if sys.platform == "linux":
+            others = (allowed := os.sched_getaffinity(0)) - {_libc().sched_getcpu()} or allowed
+            for helper in [helper for helper, cores in [*self.helpers.items()] if cores != others]:
+                self.helpers[helper] = others
+                with suppress(OSError):  # a sandbox may forbid it
+                    os.sched_setaffinity(helper, others)
+
+
+@functools.cache
+def _libc() -> ctypes.PyDLL:
+    return ctypes.PyDLL(None)
 
 
 @functools.cache
@@ -81,10 +101,11 @@ def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: boo
 def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
     queue = deque(enumerate(tasks))
     results: list[Any] = [None] * len(queue)
+    turns = threading.Lock()
 
     @np.errstate(all="ignore")
     def drain(abandoned: threading.Event) -> None:
-        _local.abandoned = abandoned
+        _local.abandoned, _local.turns = abandoned, turns
         try:
             while True:
                 try:
@@ -95,10 +116,12 @@ def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Resul
         finally:
             queue.clear()
             _local.abandoned = None
+            _end_turn()
 
     with numerics() as threads:
-        abandoned = threading.Event()
-        helpers = [_process(os.getpid()).pool.submit(drain, abandoned) for _ in range(min(threads, len(queue)) - 1)]
+        abandoned, process = threading.Event(), _process(os.getpid())
+        process.send_helpers_elsewhere()
+        helpers = [process.pool.submit(drain, abandoned) for _ in range(min(threads, len(queue)) - 1)]
         try:
             drain(abandoned)
             for helper in helpers:
@@ -107,6 +130,23 @@ def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Resul
         finally:
             abandoned.set()
     return results
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Around a long call without the GIL, in a task that is otherwise Python.
+
+    Such tasks take turns at their Python. Left to the GIL, they would wake each other at every NumPy call.
+    """
+    _end_turn()
+    yield
+    if getattr(_local, "abandoned", None):
+        _local.has_turn = _local.turns.acquire(timeout=_LONGEST_TURN)
+
+
+def _end_turn() -> None:
+    if vars(_local).pop("has_turn", False):
+        _local.turns.release()
 
 
 def finish(jobs: list[Iterator[Result]], half: int, threaded: bool) -> list[Result]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array, Points, spans
+from ..kernels.fused import Fused
 from ..spaces import Gram
 from .members import gather
 from .moves import add_rows
@@ -48,7 +49,8 @@ class CachedGram(Gram):
 
     @cached_property
     def _all_right(self) -> Points:
-        return self.right(None)
+        right = self.right(None)
+        return np.asfortranarray(right) if isinstance(self.evaluator.tile, Fused) else right  # spares a transposition
 
     def keep(self, rows: Array) -> None:
         if len(rows):

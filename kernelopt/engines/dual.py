@@ -15,6 +15,7 @@ class Dual:
         self.risk, self.intercept, self.beta = risk, intercept, beta
         self.lower, self.upper = risk.signed_box
         self.wanted, self.rounding = risk.sign * risk.target, 0.0
+        self.margin = float(risk.loss.margin) if risk.has_margins else np.inf
 
     def play(self, gram: CachedGram, rows: Array, scores: Array, rounding: float = 0.0) -> None:
         """Put `rows`, which hold every nonzero β, in play. `rounding` says how far their scores may be off."""
@@ -28,7 +29,7 @@ class Dual:
     def _survey(self) -> None:
         """Find what each row would gain per unit by going `up`, or lose by going `down`, and estimate the gap."""
         risk = self.risk
-        self.up, self.down, self.b, self.violation, self.gap = survey(
+        self.up, self.down, self.b, self.violation, self.gap, self.relative_gap = survey(
             self.rows,
             self.gradient,
             self.beta,
@@ -37,9 +38,9 @@ class Dual:
             risk.stiffness,
             risk.epsilon,
             self.intercept,
-            self.mass / risk.loss.margin if risk.has_margins else np.inf,
+            self.value,
+            self.mass / self.margin,
         )
-        self.relative_gap = self.gap / (self.value + self.gap) if self.value > 0 and self.gap < np.inf else 1.0
 
     @property
     def free(self) -> Array:

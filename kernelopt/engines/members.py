@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from .compiled import compiled
+from ..compiled import compiled, inlined
 
 _GROWTH = 0.7  # new rows in a round, as a share of the support
 _FULL = 0.8  # a block drops its idle members once a round needs less than this share of it
@@ -32,13 +32,15 @@ def choose(
     support, free, violators, missing, candidates = 0, 0, 0, 0, 0
     for k in range(len(up)):
         urgency, kept = max(up[k] - b, b - down[k]), slots[k] >= 0
-        active[k], weight = kept & (urgency > -band), max(urgency / band + 0.25, 0) * ~kept
+        active[k], weight = kept & (urgency > -band), max(urgency / band + 0.25, 0.0) * ~kept
         claim[k] = weight * weight * (weight if up[k] - b > b - down[k] else -weight)
         support, free, candidates = support + (beta[k] != 0), free + (up[k] == down[k]), candidates + (weight > 0)
         violators, missing = violators + ((up[k] != down[k]) & (urgency > 0)), missing + (~kept & (urgency > 0))
-    count, credit, rising, falling, quota = 0, np.zeros(2), 0.0, 0.0, max(least, _GROWTH * support)
+    credit = np.empty(2)
+    credit[0] = credit[1] = 0.0
+    count, rising, falling, quota = 0, 0.0, 0.0, max(float(least), _GROWTH * support)
     for k in range(len(up) if missing else 0):
-        rising, falling = rising + max(claim[k], 0), falling + min(claim[k], 0)
+        rising, falling = rising + max(claim[k], 0.0), falling + min(claim[k], 0.0)
     for k in range(len(up) if missing else 0):
         if claim[k]:
             side = int(claim[k] > 0)
@@ -51,24 +53,26 @@ def choose(
     return active, new[:count], free, violators
 
 
-@compiled
+@inlined
 def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array, members: Array) -> tuple[Array, Array]:
     """A block that holds the `active` rows, and its members. It is made from the last, in place if that has room."""
-    needed, staying, places = 0, 0, np.zeros(len(members) + 1, np.int64)
+    needed, staying, places = 0, 0, np.empty(len(members) + 1, np.int64)
+    places[0] = 0
     for row in range(len(active)):
         needed += active[row]
     for k in range(len(members)):
         if active[members[k]]:
             staying += 1
             places[staying] = k + 1
-    compacts = len(members) + needed - staying >= min(len(block), needed / _FULL)
+    compacts = len(members) + needed - staying >= min(float(len(block)), needed / _FULL)
     old, former = staying if compacts else len(members), block
     size = old + needed - staying
     if size >= len(block):
         block = np.empty((min(2 * size, len(active)) + 1, min(2 * size, len(active)) + 1), np.float32)
     if compacts and old:  # no entry moves to a later place, so none is overwritten before it is read
         gather(former, places[: old + 1], places[: old + 1], block)
-    grown, homes, count = np.zeros(size + 1, np.int64), np.empty(size, np.int64), old
+    grown, homes, count = np.empty(size + 1, np.int64), np.empty(size, np.int64), old
+    grown[0] = 0
     for k in range(old):
         grown[k + 1] = members[places[k + 1] - 1 if compacts else k]
         active[grown[k + 1]] = False

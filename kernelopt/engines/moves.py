@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from ..arrays import Array
-from .compiled import compiled
+from ..compiled import compiled, inlined
 
 LARGEST_BLOCK = 2**14
 _INDEX = LARGEST_BLOCK - 1
@@ -109,9 +109,10 @@ def optimize(
     return move
 
 
+@inlined
 def newton_moves(size: int, free: Any) -> int:
     """How many moves on a block of this size take as long as a Newton step on its free rows."""
-    return int(max(3 * size, min(1e9, 1e6 + free**2 * (12 + free / 40)) / size))
+    return int(max(3.0 * size, min(1e9, 1e6 + free * free * (12 + free / 40)) / size))
 
 
 @compiled
@@ -124,12 +125,14 @@ def survey(
     stiffness: Array,
     epsilon: float,
     intercept: bool,
+    value: float,
     stretch_price: float,
-) -> tuple[Array, Array, float, float, float]:
-    """For `rows`, which have this gradient: the gain up, the loss down, an intercept, the worst violation and a gap.
+) -> tuple[Array, Array, float, float, float, float]:
+    """For `rows`, with this gradient and dual `value`: the gain up, the loss down, an intercept, the worst violation,
+    a gap, and that gap as a share.
 
     The gap adds what each row would gain by moving to its next bound with the scores held fixed. Missed margins
-    may instead be cleared by scaling the function up, at `stretch_price` per unit.
+    may instead be cleared by scaling the function up, at `stretch_price` per unit if that is positive.
     """
     up, down = np.empty(len(rows)), np.empty(len(rows))
     top, bottom, total, free, largest = -np.inf, np.inf, 0.0, 0, 0.0
@@ -157,9 +160,10 @@ def survey(
                 growing, miss = growing + gain, max(miss, violation)
             else:
                 shrinking += gain
-    if 0 < miss < 1e-2:
+    if 0 < miss < 1e-2 and stretch_price > 0:
         growing = min(growing, miss * stretch_price)
-    return up, down, b, top - bottom, shrinking + growing
+    gap = shrinking + growing
+    return up, down, b, top - bottom, gap, gap / (value + gap) if value > 0 and gap < np.inf else 1.0
 
 
 @compiled
@@ -178,7 +182,7 @@ def add_rows(matrix: Array, rows: Array, weights: Array, out: Array, start: int)
             out[j] += p * a[j]
 
 
-@compiled
+@inlined
 def move_members(
     K: Array,
     slots: Array,
@@ -198,24 +202,28 @@ def move_members(
 ) -> tuple[int, float, float, float, float]:
     """Move the members, and update every row's gradient.
 
-    Returns the number of moves, how far the block's own gradient drifted, and the arguments of `Dual.account`.
+    Returns the number of moves, how far the block's own gradient drifted, the gain in the dual's smooth part, the
+    growth in Σ|β|, and the move's squared length in units of noise.
     """
     size = len(members) + 1
-    pull, vectors = np.zeros(size, np.float32), np.zeros((4, size))
-    moved, least, most, paid = vectors[0], vectors[1], vectors[2], vectors[3]
+    pull = np.empty(size, np.float32)
+    moved, least, most, paid = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    reach = 0.0 if intercept else np.inf
+    pull[0], moved[0], least[0], most[0], paid[0] = 0.0, 0.0, -reach, reach, 0.0
     for k in range(1, size):
         row = members[k - 1]
-        moved[k], least[k], most[k], paid[k] = beta[row], lower[row], upper[row], epsilon * np.sign(beta[row])
+        moved[k], least[k], most[k] = beta[row], lower[row], upper[row]
+        paid[k] = epsilon * ((beta[row] > 0) - (beta[row] < 0))
         pull[k] = gradient[row] - b - paid[k]
-    if not intercept:
-        least[0], most[0] = -np.inf, np.inf
     made = optimize(block, pull, moved, least, most, epsilon, paid, aim, allowed)
 
     homes, change, count = np.empty(size, np.int64), np.empty(size, K.dtype), 0
     for k in range(1, size):
         homes[count], change[count] = slots[members[k - 1]], moved[k] - beta[members[k - 1]]
         count += moved[k] != beta[members[k - 1]]
-    pushed = np.zeros(len(beta), K.dtype)
+    pushed = np.empty(len(beta), K.dtype)
+    for row in range(len(beta)):
+        pushed[row] = 0
     add_rows(K, homes[:count], change[:count], pushed, np.int64(0))
     gain, growth, drift, length = 0.0, 0.0, 0.0, 0.0
     for k in range(1, size):
@@ -223,8 +231,11 @@ def move_members(
         step = moved[k] - beta[row]
         fall = pushed[row] + stiffness[row] * step
         gain, growth = gain + step * (gradient[row] - fall / 2), growth + abs(moved[k]) - abs(beta[row])
-        drift, length = max(drift, abs(gradient[row] - fall - b - paid[k] - pull[k])), length + (step * noise[row]) ** 2
+        drift, length = (
+            max(drift, abs(gradient[row] - fall - b - paid[k] - pull[k])),
+            length + step * noise[row] * step * noise[row],
+        )
         beta[row], gradient[row] = moved[k], gradient[row] - stiffness[row] * step
     for row in range(len(beta)):
         gradient[row] -= pushed[row]
-    return made, drift, gain, growth, np.sqrt(length)
+    return made, drift, gain, growth, length

@@ -10,14 +10,27 @@ from ..arrays import Array, Points, dense, row_blocks, spans, squared_norms
 from .operands import Bundle, Splitter
 
 
+def _center(X: Points) -> tuple[Array | None, float]:
+    """A point amid the rows, and in how many columns a row differs from it on average.
+
+    A column's most common value, where it has one, is nearly as central as its mean and leaves zeros to skip.
+    """
+    if sparse.issparse(X):
+        return None, np.inf
+    sample = X[:: 1 + len(X) // 96]
+    few = np.sort(sample[:: 1 + len(sample) // 24], axis=0)
+    common = few[len(few) // 4]
+    shares, mean = (sample == common).sum(axis=0) / len(sample), sample.sum(axis=0) / len(sample)
+    taken = shares > 0.3
+    return np.where(taken, common, mean), float(X.shape[1] - shares @ taken)
+
+
 class Frame:
     """Coordinates centered on a data set. A distance is Σ rateⱼ·(aⱼ − bⱼ)², or Σ rateⱼ·|aⱼ − bⱼ| for "cityblock"."""
 
     def __init__(self, X: Points, rates: Array | float, metric: str) -> None:
         self.rates, self.roots, self.metric = rates, np.sqrt(rates), metric
-        self.center = (
-            None if sparse.issparse(X) else np.einsum("ij->j", sample := X[:: 1 + len(X) // 512]) / len(sample)
-        )
+        self.center, self.terms = _center(X)
         self._X, self._radii = X, self._measure(X)
         self.reach = 4 * float(self._radii.max())  # no two rows of X are farther apart
 

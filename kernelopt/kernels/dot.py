@@ -19,6 +19,7 @@ from .algebra import polynomial_of
 from .base import Kernel
 from .domains import Domain
 from .features import LINEAR, FeatureMap, series_map
+from .fused import Fused
 from .maps import After, Mapped, called
 from .operands import Splitter, inner_products, product_cost
 from .tiles import Evaluator, Precision, unchanged
@@ -41,8 +42,11 @@ class DotProduct(Kernel):
         raise InputError(f"{type(self).__name__} defines no profile(s) method. Define it as k of s = a·b.")
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
+        terms = np.inf if sparse.issparse(X) else np.count_nonzero(sample := X[:: 1 + len(X) // 96]) / len(sample)
+        multiply = Fused.of(inner_products, X, terms, exp2=False)
+
         def tile(a: Points, b: Points, out: Array) -> None:
-            inner_products(a, b, out)
+            multiply(a, b, out)
             if (values := self.profile(out)) is not out:
                 out[:] = values
 
@@ -54,7 +58,7 @@ class DotProduct(Kernel):
 
         split, reach = Splitter(X) if sparse.issparse(X) else None, squared_norms(X).max(initial=0)
         left = partial(split, np.float64) if split else unchanged
-        fine = Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=product_cost(X))
+        fine = Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=product_cost(X, terms))
         rough = replace(fine, left=partial(split, np.float32) if split else _single, dtype=np.float32)
         return replace(fine, rough=rough) if precision == "fast" and 1e-12 < reach < 1e12 else fine
 

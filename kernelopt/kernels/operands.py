@@ -57,9 +57,9 @@ class Splitter:
         return Bundle(np.column_stack([dense(P[:, self.common]), *extra]).astype(dtype), rest)
 
 
-def product_cost(X: Points) -> float:
-    """The `Evaluator.cost` of a kernel whose tiles are inner products of rows like these."""
-    return 25 if sparse.issparse(X) else 3 + X.shape[1] / 20
+def product_cost(X: Points, terms: float) -> float:
+    """The `Evaluator.cost` of a kernel whose tiles are inner products of rows like these, with so many nonzeros."""
+    return 25 if sparse.issparse(X) else 3 + min(X.shape[1], 2 * terms) / 20
 
 
 def inner_products(a: Points, b: Points, out: Array) -> None:

@@ -12,11 +12,12 @@ from scipy import sparse
 from scipy.special import gammainc
 
 from .. import inputs, parallel
-from ..arrays import Array, Points, frozen, row_blocks, squared_norms
+from ..arrays import LEAST_EXPONENTS, Array, Points, frozen, row_blocks, squared_norms
 from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
 from .distances import Frame
+from .fused import Fused
 from .operands import inner_products, product_cost
 from .tiles import Evaluator, Precision
 from .validity import Proof, derive
@@ -66,6 +67,8 @@ class Radial(Kernel):
     def _from_expansion(self, scaled: Array, reach: float) -> Array:
         return self.profile(np.abs(scaled, out=scaled))
 
+    _is_exp2: ClassVar[bool] = False  # whether that way is 2ˣ
+
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         frame = Frame(X, self.rates(), self.metric)
         peak = float(self.profile(np.zeros(1))[0])
@@ -75,10 +78,12 @@ class Radial(Kernel):
         loss_of_digits = self.steepness * frame.reach
         expand = precision == "fast" and loss_of_digits < _EXPANSION_LIMIT
         factor = 1.0 if flat else self._factor
-        cost = product_cost(X) * (1 if expand else 10)
+        cost = product_cost(X, frame.terms) * (1 if expand else 10)
+
+        measure = Fused.of(inner_products, X, frame.terms, exp2=False) if expand else frame.distances
 
         def tile(a: Points, b: Points, out: Array) -> None:
-            (inner_products if expand else frame.distances)(a, b, out)
+            measure(a, b, out)
             if flat:
                 values = self.drop(np.abs(out, out=out))
             else:
@@ -91,7 +96,7 @@ class Radial(Kernel):
 
         plain = partial(
             Evaluator,
-            tile,
+            Fused.of(tile, X, frame.terms, exp2=True) if self._is_exp2 and expand and not flat else tile,
             lambda P: np.full(P.shape[0], 0.0 if flat else peak),
             noise,
             constant=flat * peak,
@@ -165,12 +170,11 @@ class Gaussian(_Exponential):
             raise InputError("This Gaussian takes its width from training data. Give it sigma= or gamma=.")
         return self.gamma if self.sigma is None else 0.5 / self.sigma / self.sigma
 
-    _factor = 1 / math.log(2)  # np.exp2 is faster than np.exp
+    _factor, _is_exp2 = 1 / math.log(2), True
 
     def _from_expansion(self, scaled: Array, reach: float) -> Array:
-        # Subnormal results are many times slower to compute and to multiply.
-        if reach * self._factor > (floor := 80 if scaled.dtype == np.float32 else 600):
-            scaled.clip(-floor, 1, out=scaled)
+        if -reach * self._factor < (least := LEAST_EXPONENTS[8 * scaled.itemsize]):
+            scaled.clip(least, 1, out=scaled)
         return np.exp2(scaled, out=scaled)
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from math import isqrt
 from typing import Any, Literal, TypeAlias
@@ -12,14 +13,17 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array, Points, spans
+from .fused import Fused
 from .operands import Bundle, Lazy, is_sparse
 
 # "fast" may trade a few digits for a matrix product, "exact" trades nothing, "extended" may use np.longdouble.
 Precision: TypeAlias = Literal["fast", "exact", "extended"]
 
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
+_FUSED_AREA = 2**23  # entries of a tile that is never stored
 _SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
 _CHEAP = 10  # the cost of an entry
+_AS_A_COPY = 5  # the cost of a fused entry that takes as long as copying it across the diagonal
 _STRIP = 64  # rows, from which a matrix product runs at full speed
 SPARSE_TILE = 2**23  # a sparse product has a set-up cost that grows with the number of features
 
@@ -101,17 +105,20 @@ class Evaluator:
         )
 
     def matrix(self, left: Points, right: Points, out: Array | None = None, symmetric: bool = False) -> Array:
-        """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal are copied."""
+        """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal may be copied."""
         K = np.empty((left.shape[0], right.shape[0]), self.dtype) if out is None else out
         threaded, area = self._worth_threads(left, right), self.tile_area(right)
+        fused = self.fused(left, right) is not None
+        symmetric &= not (fused and self.cost < _AS_A_COPY)
         # Cheap entries take as long to copy as to compute, so whole rows of them are written in place.
-        in_place = K.flags.c_contiguous and not symmetric and 0 < K[:_STRIP].size <= 2 * area and self.cost < _CHEAP
+        short = K.flags.c_contiguous and not symmetric and 0 < K[:_STRIP].size <= 2 * area and self.cost < _CHEAP
+        in_place = fused or short
         if in_place and K.size <= 2 * area and not threaded:
             with np.errstate(all="ignore"):
                 self.tile(left[: len(K)], right, K)
             return K
         height = self.panel_rows(left, right)
-        if in_place:
+        if short and not fused:
             height, width = min(height, max(_STRIP, area // K.shape[1])), K.shape[1]
         elif 0 < 2 * len(K) < K.shape[1]:
             width = self.panel_rows(right, left)
@@ -121,12 +128,11 @@ class Evaluator:
 
         def fill(place: tuple[slice, slice]) -> None:
             rows, columns = place
-            if in_place:
-                self.tile(left[rows], right[columns], K[place])
-                return
-            with scratch(rows.stop - rows.start, columns.stop - columns.start, self.dtype) as values:
+            shape = rows.stop - rows.start, columns.stop - columns.start
+            with nullcontext(K[place]) if in_place else scratch(*shape, self.dtype) as values:
                 self.tile(left[rows], right[columns], values)
-                K[place] = values
+                if not in_place:
+                    K[place] = values
                 if symmetric and rows != columns:
                     K[columns, rows] = values.T
 
@@ -139,18 +145,26 @@ class Evaluator:
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
         v = v.astype(self.dtype, copy=False)
         height = self.panel_rows(left, right)
-        width = self.tile_area(right) // height
+        fused = self.fused(left, right) if v.ndim == 1 and not entries else None
+        width = (_FUSED_AREA if fused else self.tile_area(right)) // height
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
 
         def panel(rows: slice) -> None:
             a = left[rows]
             for b, weights in blocks:
+                if fused:
+                    fused.add_products(a, b, weights, out[rows])
+                    continue
                 with scratch(a.shape[0], b.shape[0], self.dtype) as values:
                     self.tile(a, b, values)
                     out[rows] += (entries(values) if entries else values) @ weights
 
         parallel.run(panel, spans(len(out), height), self._worth_threads(left, right))
         return out.astype(np.float64, copy=False)
+
+    def fused(self, left: Points, right: Points) -> Fused | None:
+        """The tile, if one compiled loop computes it for operands of this size."""
+        return self.tile if isinstance(self.tile, Fused) and self.tile.suits(left, right) else None
 
     def _worth_threads(self, left: Points, right: Points) -> bool:
         return self.threaded and left.shape[0] * right.shape[0] * self.cost > _SHARED

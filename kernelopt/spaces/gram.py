@@ -147,6 +147,11 @@ class Triangle:
         if not known and index < self.kept_panels:
             self.kept[index] = np.empty(height * rows.stop, self.evaluator.dtype)
         store = self.kept.get(index)
+        if store is None and (fused := self.evaluator.fused(self.left, self.right)):
+            before = slice(rows.start)
+            fused.add_products(self.left[rows], self.right[before], v[before], out[rows], v[rows], out[before])
+            fused.add_products(self.left[rows], self.right[rows], v[rows], out[rows])
+            return out
         for columns in self.panels[: index + 1]:
             with scratch(height, columns.stop - columns.start, self.evaluator.dtype) as tile:
                 if store is not None:

@@ -1,0 +1,48 @@
+"""When a tile of inner products is computed by the compiled loop of sweep.py, rather than by BLAS and NumPy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..arrays import Array, Points
+
+Tile: TypeAlias = Callable[[Points, Points, Array], object]
+
+_LEAST_ROWS, _LEAST_AREA = 16, 2**15  # a smaller tile gains nothing, and so need not wait for numba to load
+_NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty(0)) for real in "fd"}
+
+
+@dataclass(frozen=True)
+class Fused:
+    """The same tile as `plain`: the inner products of dense rows or, if `exp2`, two to their power."""
+
+    plain: Tile
+    exp2: bool
+
+    @staticmethod
+    def of(plain: Tile, X: Points, terms: float, exp2: bool) -> Tile:
+        """The faster for rows as wide as X's with `terms` nonzeros. BLAS is faster per term, but cannot skip any."""
+        return Fused(plain, exp2) if 2 * terms < X.shape[1] + (56 if exp2 else -16) else plain
+
+    def suits(self, a: Points, b: Points) -> bool:
+        return a.shape[0] >= _LEAST_ROWS and a.shape[0] * b.shape[0] >= _LEAST_AREA
+
+    def __call__(self, a: Points, b: Points, out: Array) -> None:
+        if self.suits(a, b) and isinstance(a, np.ndarray) and out.strides[1] == out.itemsize:
+            _, empty, no_sums = _NOTHING[out.dtype]
+            self._sweep(a, b, out, empty, no_sums, empty, no_sums)
+        else:
+            self.plain(a, b, out)
+
+    def add_products(self, a: Array, b: Array, v: Array, sums: Array, *mirror: Array) -> None:
+        """sums += tile·v without storing the tile. Given `mirror` = (u, others), also others += u·tile."""
+        nowhere, *nothing = _NOTHING[v.dtype]
+        self._sweep(a, b, nowhere, v, sums, *(mirror or nothing))
+
+    def _sweep(self, a: Array, b: Array, out: Array, *vectors: Any) -> None:
+        from .sweep import prepare, sweep  # loads numba
+
+        prepare(out.dtype)
+        sweep(a, b, self.exp2, out, *vectors)

@@ -1,0 +1,87 @@
+"""Inner products that skip zeros, with the exponential and the sums over them taken while they are in registers.
+
+The right rows are taken a strip at a time, one to a lane, and transposed into a buffer that stays in the L1 cache.
+Each left row then adds up the strip's features in which it is nonzero.
+"""
+
+from functools import cache
+
+import numba
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+
+from ..arrays import Array
+from ..compiled import compiled
+from ..lanes import BYTES, dot, exp2, load, multiply_add, spread, store
+
+_DEPTH = 128  # features of a strip that fit in the L1 cache
+
+
+@cache
+def prepare(dtype: np.dtype) -> None:
+    """Compile `sweep` once for this type, where numba would compile it for each layout of each argument."""
+    real, sums = numba.from_dtype(dtype), numba.float64[::1]
+    rows, weights = (numba.types.Array(real, axes, "A", readonly=True) for axes in (2, 1))
+    with global_compiler_lock:
+        sweep.disable_compile(False)
+        sweep.compile((rows, rows, numba.boolean, real[:, :], weights, sums, weights, sums))
+        sweep.disable_compile()
+
+
+@compiled
+def sweep(a: Array, b: Array, powers: bool, out: Array, v: Array, sums: Array, u: Array, mirrored: Array) -> None:
+    """For T = a·bᵀ, or 2 to its `powers`: out = T, sums += T·v and mirrored += u·T. An empty one is skipped."""
+    height, width, lanes, real = len(a), a.shape[1], BYTES // a.itemsize, a.dtype.type
+    layers = -(-width // _DEPTH)
+    depth = -(-width // layers)
+    values, places = np.empty(height * width + 1, a.dtype), np.empty(height * width + 1, np.uint16)
+    ends, count = np.empty(layers * height + 1, np.int64), 0
+    ends[0] = 0
+    for layer in range(layers):
+        for i in range(height):
+            for k in range(min(depth, width - layer * depth)):
+                value = a[i, np.uint64(layer * depth + k)]
+                values[np.uint64(count)], places[np.uint64(count)] = value, k * lanes
+                count += value != 0
+            ends[np.uint64(layer * height + i + 1)] = count
+
+    # The strip, its weights, a row's last values, and each row's sums over the layers so far.
+    buffer = np.empty((depth + 3 + height * (layers > 1)) * lanes, a.dtype)
+    strip = (BYTES - np.int64(buffer.ctypes.data) % BYTES) // a.itemsize % lanes
+    weights, spare, partial = strip + depth * lanes, strip + (depth + 1) * lanes, strip + (depth + 2) * lanes
+    zero, transposed = spread(real(0)), b.strides[0] == b.itemsize
+    for first in range(0, len(b), lanes):
+        used, columns = min(lanes, len(b) - first), zero
+        store(buffer, weights, zero)
+        for j in range(used if len(v) else 0):
+            buffer[np.uint64(weights + j)] = v[np.uint64(first + j)]
+        for layer in range(layers):
+            start, features = layer * depth, min(depth, width - layer * depth)
+            for k in range(features if transposed or used < lanes else 0):
+                at = first + (start + k) * (b.strides[1] // b.itemsize)
+                store(buffer, strip + k * lanes, load(b, at) if used == lanes else zero)
+            for j in range(0 if transposed and used == lanes else used):
+                for k in range(features):
+                    buffer[np.uint64(strip + k * lanes + j)] = b[np.uint64(first + j), np.uint64(start + k)]
+            for i in range(height):
+                total, row = load(buffer, partial + i * lanes) if layer else zero, layer * height + i
+                for term in range(ends[np.uint64(row)], ends[np.uint64(row + 1)]):
+                    feature = load(buffer, strip + places[np.uint64(term)])
+                    total = multiply_add(spread(values[np.uint64(term)]), feature, total)
+                if layer < layers - 1:
+                    store(buffer, partial + i * lanes, total)
+                    continue
+                total = exp2(total) if powers else total
+                if len(v):
+                    sums[i] += dot(total, load(buffer, weights))
+                if len(u):
+                    columns = multiply_add(spread(u[i]), total, columns)
+                if len(out) and used == lanes:
+                    store(out, i * (out.strides[0] // out.itemsize) + first, total)
+                elif len(out):
+                    store(buffer, spare, total)
+                    for j in range(used):
+                        out[i, np.uint64(first + j)] = buffer[np.uint64(spare + j)]
+        store(buffer, spare, columns)
+        for j in range(used if len(u) else 0):
+            mirrored[np.uint64(first + j)] += buffer[np.uint64(spare + j)]

@@ -1,0 +1,129 @@
+"""Short vectors that compiled code holds in registers, which numba's own loops cannot do across iterations.
+
+They are LLVM's portable vectors, of `BYTES` bytes each, which it splits over whatever registers the machine has.
+Nothing here checks bounds.
+"""
+
+from math import factorial, log
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+from numpy.polynomial import chebyshev, polynomial
+
+from .arrays import LEAST_EXPONENTS
+
+BYTES = 256
+_DEGREES = {32: 6, 64: 11}  # at which a polynomial gives 2ˣ to within rounding, by the number of bits
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    return builder.bitcast(start, context.get_value_type(Lanes(kind.dtype)).as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
+    vector = arguments[-1].type
+    name = f"llvm.{name}.v{vector.count}f{8 * BYTES // vector.count}"
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(result, [a.type for a in arguments]), name
+    )
+    return builder.call(function, arguments, **flags)
+
+
+def _filled(vector: Any, value: float) -> Any:
+    return vector([value] * vector.count)
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The entries from `offset` places after the array's first."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments), align=1)
+
+    return Lanes(array.dtype)(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
+
+    return types.void(array, types.intp, Lanes(array.dtype)), build
+
+
+@intrinsic
+def spread(_: Any, value: Any) -> Any:
+    """The same value in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        blank = context.get_value_type(signature.return_type)(ir.Undefined)
+        first = builder.insert_element(blank, arguments[0], cgutils.int32_t(0))
+        return builder.shuffle_vector(first, blank, ir.VectorType(cgutils.int32_t, blank.type.count)(None))
+
+    return Lanes(value)(value), build
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "fmuladd", arguments[0].type, *arguments)
+
+    return a(a, a, a), build
+
+
+@intrinsic
+def dot(_: Any, a: Any, b: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        real = arguments[0].type.element
+        return _call(builder, "vector.reduce.fadd", real, real(-0.0), builder.fmul(*arguments), fastmath=["reassoc"])
+
+    return a.dtype(a, a), build
+
+
+def _powers_of_two(degree: int) -> list[float]:
+    """A polynomial for 2ˣ on [−½, ½]: Taylor's, plus a fit to the rest of the series at Chebyshev's points."""
+    series, x = np.array([log(2) ** n / factorial(n) for n in range(30)]), chebyshev.chebpts1(degree) / 2
+    rest = x**degree * polynomial.polyval(x, series[degree + 1 :])
+    return [1.0, *(series[1 : degree + 1] + polynomial.polyfit(x, rest, degree - 1)).tolist()]
+
+
+@intrinsic
+def exp2(_: Any, exponents: Any) -> Any:
+    """2ˣ for x clipped to [LEAST_EXPONENTS, 1], as 2ⁿ·polynomial(x − n) with n the nearest integer."""
+    bits, info = exponents.dtype.bitwidth, np.finfo(exponents.dtype.name)
+    coefficients = _powers_of_two(_DEGREES[bits])
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, vector = arguments[0], arguments[0].type
+        whole = ir.VectorType(ir.IntType(bits), vector.count)
+        for side, end in (("<", _filled(vector, LEAST_EXPONENTS[bits])), (">", _filled(vector, 1))):
+            x = builder.select(builder.fcmp_ordered(side, x, end), end, x)
+        # Adding this leaves n, plus the exponent's bias, in the last bits.
+        rounder = _filled(vector, 1.5 * 2**info.nmant + info.maxexp - 1)
+        rounded = builder.fadd(x, rounder)
+        rest, total = builder.fsub(x, builder.fsub(rounded, rounder)), _filled(vector, coefficients[-1])
+        for coefficient in coefficients[-2::-1]:
+            total = _call(builder, "fmuladd", vector, total, rest, _filled(vector, coefficient))
+        power = builder.shl(builder.bitcast(rounded, whole), _filled(whole, int(info.nmant)))
+        return builder.fmul(total, builder.bitcast(power, vector))
+
+    return exponents(exponents), build
