@@ -14,6 +14,7 @@ from ..arrays import Array, Points, spans
 
 Result = TypeVar("Result")
 _WAVE = 8  # blocks between reductions; fixed, so that a sum does not depend on the number of threads
+_SHORTEST = 1024  # rows
 
 
 class Block(NamedTuple):
@@ -68,7 +69,9 @@ class LocalRows(Rows):
         stride: int = 1,
     ) -> Result:
         first = -self.start % stride
-        step = stride * min(height, max(1024, -(-self.count // (stride * _WAVE))))
+        count = -(-self.count // stride)
+        blocks = next(blocks for blocks in (_WAVE, 4, 2, 1) if count >= _SHORTEST * blocks or blocks == 1)
+        step = stride * min(height, max(1, -(-count // blocks)))
         parts = [slice(start, start + step, stride) for start in range(first, self.count, step)] or [slice(0, 0)]
         results: list[Result] = []
         for wave in spans(len(parts), _WAVE):

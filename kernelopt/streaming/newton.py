@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from ..arrays import EPS, Array
+from .. import parallel
+from ..arrays import EPS, Array, spans
 from ..rows import Rows
 from .passes import HEIGHT, Candidate, Sums, add
 
@@ -27,7 +28,7 @@ def newton(
     for stride in strides:
         search = _Search(rows, replace(candidate, cost=cost * stride), intercept, stride)
         for _ in range(12):
-            if search.step(np.inf) < 0.3 * len(candidate.theta) * stride / rows.count * search.value:
+            if search.step(np.inf, enough=0.3 * len(candidate.theta) * stride / rows.count):
                 break
         candidate = search.candidate
     search = _Search(rows, replace(candidate, cost=cost), intercept, 1)
@@ -49,15 +50,18 @@ class _Search:
     def _move(self, candidate: Candidate, new_hessian: bool = True) -> None:
         rate = np.inf if self.sample * self.stride >= self.rows.count else np.divide(self.sample, self.stiffness)
         # Turning activations into φ after summing saves two thirds of the work, but magnifies the sum's rounding.
-        by_row = self.magnification * self.stiffness > 1
+        by_row = bool(self.magnification * self.stiffness > 1)
         sums = self.rows.total(partial(candidate.sums, rate if new_hessian else 0.0, by_row), add, HEIGHT, self.stride)
         self.candidate, self.sums, self.stiffness, w = candidate, sums, sums.stiffness, candidate.theta[:-1]
         self.value = w @ w / 2 + sums.smoothed_risk
         self.gradient = np.append(w, 0) - self._on_theta(sums.pulls[0] + sums.pulls[1])
         if new_hessian:
-            P = np.eye(len(w) + 1) if by_row else linalg.block_diag(candidate.kernel.projection, 1)
-            self.hessian = np.zeros((len(P),) * 2) + sums.hessian
-            self.hessian = self.hessian if by_row else P.T @ self.hessian @ P
+            kernel = candidate.kernel
+            self.hessian = sums.hessian + np.zeros((kernel.projection.shape[by_row] + 1,) * 2)
+            if kernel.whitened and not by_row:
+                P = linalg.block_diag(kernel.projection, 1)
+                halves = spans(len(w) + 1, len(w) // 2 + 1)
+                self.hessian = np.vstack(parallel.run(lambda part: P.T[part] @ self.hessian @ P, halves))
 
     def _on_theta(self, pull: Array) -> Array:
         return np.append(pull[:-1] @ self.candidate.kernel.projection, pull[-1] * self.intercept)
@@ -71,28 +75,32 @@ class _Search:
         M.flat[:: len(M) + 1] *= 1 + 1e-13
         return -linalg.cho_solve(linalg.cho_factor(M, check_finite=False), gradient, check_finite=False)
 
-    def step(self, allowed: float) -> float:
-        """Take a step, or narrow a kink's rounding if it costs more than is `allowed`. Returns the gain hoped for."""
+    def step(self, allowed: float, enough: float = 0.0) -> bool:
+        """Take a step, or narrow a kink's rounding if it costs more than is `allowed`.
+
+        True if it hoped to gain less than the share `enough` of the value, which makes it the last.
+        """
         start, value, gradient = self.candidate, self.value, self.gradient
         direction = self._direction(self.hessian, gradient)
         decrement = float(-gradient @ direction)
         if start.width and max(10 * decrement, allowed) < self.sums.shares:
             self._narrow(min(_NARROWING, 1.3 * self.sums.shares / allowed))
-            return decrement
+            return False
         near, slow = decrement < 3e-3 * value and not self.cautious, decrement > self.decrement / 5
         self.sample *= 2 if near and slow else 1  # this near, only the sample's error slows Newton down
-        self.decrement, reuse = decrement, near and not slow and not start.width
+        last = decrement < enough * value
+        self.decrement, reuse = decrement, last or (near and not slow and not start.width)
         if not self.cautious:
             self._move(start.at(start.theta + direction), new_hessian=not reuse)
         if self.cautious or not (
             self.value <= value - decrement / 10 or abs(self.gradient @ direction) < decrement / 2
         ):
             length = self._length(start, direction, -decrement)
-            self._move(start.at(start.theta + length * direction))
+            self._move(start.at(start.theta + length * direction), new_hessian=not last)
             self.cautious = length < 0.5
         elif reuse:
             self._learn(direction, self.gradient - gradient)
-        return decrement
+        return last
 
     def _learn(self, step: Array, change: Array) -> None:
         """The BFGS update, which corrects the sampled Hessian along the step just taken."""

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .. import tall
 from ..arrays import EPS, Array, Points, spans
 from ..kernels.centers import Centers
 from ..kernels.tiles import scratch
@@ -118,13 +117,16 @@ class Candidate:
     def _hessian(self, X: Points, h: Array, rate: float, by_row: bool, seed: int) -> Any:
         chances = np.where(h > 0, np.minimum(rate * h, 1), 0)
         drawn = np.flatnonzero(np.diff(np.floor(np.cumsum(np.append(np.random.default_rng(seed).random(), chances)))))
-        total: Any = 0.0
-        for part in spans(len(drawn), 2048):
+        (evaluator, right), P, total = self.kernel.hidden_layer(), self.kernel.projection, 0.0
+        for part in spans(len(drawn), 2**20 // len(P)):
             rows = drawn[part]
-            features = np.column_stack(
-                [(self.kernel.map if by_row else self.kernel.activations)(X[rows]), np.ones(len(rows))]
-            )
-            total = total + tall.square(features, h[rows] / chances[rows])
+            with scratch(len(rows), P.shape[by_row] + 1) as features:
+                activations = evaluator.matrix(evaluator.left(X[rows]), right, None if by_row else features[:, :-1])
+                if by_row:
+                    np.matmul(activations, P, out=features[:, :-1])
+                features[:, -1] = 1
+                features *= np.sqrt(h[rows] / chances[rows])[:, None]
+                total = features.T @ features if part.start == 0 else total + features.T @ features
         return total
 
     def slopes(self, direction: Array, lengths: Array, block: Block) -> Array:
