@@ -38,12 +38,16 @@ class Blocks:
 
     def __init__(self, gram: CachedGram, stiffness: Array, memory: float, effort: Effort) -> None:
         self.gram, self.stiffness, self.effort = gram, stiffness, effort
-        # A Newton step holds a second matrix of this size.
-        self.largest = min(LARGEST_BLOCK, int(np.sqrt(memory / 2 / np.dtype(gram.evaluator.dtype).itemsize))) - 1
+        self.largest = self.room(gram, memory)
         self.K: Array = np.zeros((1, 1), gram.evaluator.dtype)
         self.residents = np.arange(0)  # the row in each slot from 1
         self.slots = np.zeros(gram.size, int)  # each row's slot, or 0
         self.slow = False  # pairwise moves have had their turn already
+
+    @staticmethod
+    def room(gram: CachedGram, memory: float) -> int:
+        """The rows of the largest block. A Newton step holds a second matrix of its size."""
+        return min(LARGEST_BLOCK, int(np.sqrt(memory / 2 / np.dtype(gram.evaluator.dtype).itemsize))) - 1
 
     def _load(self, rows: Array) -> Array:
         """Make room for `rows` and return their slots."""

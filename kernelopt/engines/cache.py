@@ -7,7 +7,7 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array, Points, spans
 from ..kernels.fused import Fused
-from ..spaces import Gram
+from ..spaces.gram import Gram, Triangle
 from .members import gather
 from .moves import add_rows
 
@@ -26,6 +26,7 @@ class CachedGram(Gram):
         self.store, self.count = np.empty((capacity, self.size), dtype), 0
         self.slots = np.full(self.size, -1)
         self.recurring, self.spent = np.zeros(self.size, bool), np.zeros(self.size)
+        self.source: Triangle | None = None  # the same matrix with more digits, if all of that is kept
 
     def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
         due = self.slots[columns] < 0
@@ -59,6 +60,8 @@ class CachedGram(Gram):
             self.slots[rows], self.count = np.arange(self.count, end), end
 
     def fill(self, out: Array, rows: Array, columns: Array) -> None:
+        if self.source and len(rows) == len(columns) == self.size:
+            return self.source.copy_to(out)
         kept = self.slots[rows] >= 0
         if np.count_nonzero(kept) < 0.6 * len(rows):
             return super().fill(out, rows, columns)

@@ -22,6 +22,7 @@ from .protocol import Iterate, Job
 _KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
+_ONCE = 20  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
 _ONE_BLOCK = 1_800  # rows in play that are not worth dividing
 _LEAST_SUBSET = 750  # rows
 _REFRESH = 0.03  # by how much the gap falls between refreshes
@@ -110,13 +111,14 @@ class _Search:
 
     def _expect_all_free(self) -> None:
         """Then one block of all the rows is best, or failing that a large cache."""
-        stiffness, memory = self.dual.risk.stiffness, self.job.memory
-        self.kept, self.blocks = None, Blocks(self.gram, stiffness, 0.8 * memory, self.effort)
-        self.undivided = self.gram.size <= self.blocks.largest
-        self.gram.recurring[:] = False
-        if not self.undivided:
-            self.gram = self.space.gram.rough = CachedGram(self.gram, 0.8 * memory)
-            self.blocks = Blocks(self.gram, stiffness, min(1e7, 0.05 * memory), self.effort)
+        fine, memory = self.space.gram, self.job.memory
+        self.kept, self.undivided = None, fine.size <= Blocks.room(self.gram, 0.8 * memory)
+        self.gram = self.dual.gram = fine.rough = CachedGram(self.gram, 0 if self.undivided else 0.8 * memory)
+        spare = 0.8 * memory if self.undivided else min(1e7, 0.05 * memory)
+        self.blocks = Blocks(self.gram, self.dual.risk.stiffness, spare, self.effort)
+        if self.undivided and fine.evaluator.cost > _ONCE:
+            fine.hold()
+            self.gram.source = fine.held
 
     def _refresh(self, roughly: bool) -> None:
         """Put every row back in play."""

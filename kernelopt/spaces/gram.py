@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from math import isqrt
 
@@ -86,23 +87,34 @@ class Gram:
             few = 3 * len(columns) < self.size
             w = weights @ take(self.X, columns) if few else np.bincount(columns, weights, self.size) @ self.X
             return take(self.X, rows) @ w if 3 * len(rows) < self.size else tall.times(self.X, w)[rows]
-        if len(columns) ** 2 * self.evaluator.cost < _MIRRORED:
+        (square, triangle), cost = self._square, self.evaluator.cost
+        if len(columns) ** 2 * cost < _MIRRORED or not len(rows):
             return self._plain(columns, weights, rows)
         v, out = np.zeros(self.size), np.zeros(self.size)
         v[columns] = weights
-        square, triangle = self._square
-        if not (triangle and np.count_nonzero(v[square]) > 0.5 * len(square)):
+        if not (triangle and np.count_nonzero(v[square]) * min(len(rows), len(square)) * cost > triangle.cost):
             square = rows[v[rows] != 0]
-            if len(square) ** 2 * self.evaluator.cost < _MIRRORED or len(square) < len(rows) // 8:
+            if len(square) ** 2 * cost < _MIRRORED or len(square) < len(rows) // 8:
                 return self._plain(columns, weights, rows)
             square = rows if len(square) > 0.75 * len(rows) else square
-            triangle = Triangle(self, self.memory * (self.evaluator.cost > _COSTLY), square)
+            triangle = Triangle(self, self.memory * (cost > _COSTLY), square)
             self._square = square, triangle if triangle.kept_panels else None
         out[square] = triangle.dot(v[square])
         outside, rest = np.setdiff1d(rows, square, assume_unique=True), ~np.isin(columns, square, kind="table")
         out[outside] = self._plain(columns, weights, outside)
         out[square] += self._plain(columns[rest], weights[rest], square)
         return out[rows]
+
+    @property
+    def held(self) -> Triangle | None:
+        """The whole matrix, if it is kept."""
+        square, triangle = self._square
+        return triangle if triangle and len(square) == self.size and triangle.complete else None
+
+    def hold(self) -> None:
+        """Keep the whole matrix once it has been computed, if it fits."""
+        if not self.held and (triangle := Triangle(self, self.memory)).complete:
+            self._square = np.arange(self.size), triangle
 
     def _plain(self, columns: Array, weights: Array, rows: Array) -> Array:
         if not (len(columns) and len(rows)):
@@ -129,6 +141,18 @@ class Triangle:
         areas = np.cumsum([(panel.stop - panel.start) * panel.stop for panel in self.panels])
         self.kept_panels = np.searchsorted(areas * np.dtype(self.evaluator.dtype).itemsize, memory, side="right")
         self.kept: dict[int, Array] = {}
+        self.complete = self.kept_panels == len(self.panels)
+        # Of a product, once the tiles are kept. It counts double, since a smaller square is a triangle too.
+        self.cost = 2 * (areas[-1] + (areas[-1] - np.append(0, areas)[self.kept_panels]) * self.evaluator.cost / 4)
+
+    def copy_to(self, out: Array) -> None:
+        def panel(index: int) -> None:
+            rows = self.panels[index]
+            for columns, tile in self._tiles(index):
+                out[rows, columns] = tile
+                out[columns, rows] = tile.T
+
+        parallel.run(panel, range(len(self.panels))[::-1], self.evaluator.threaded)
 
     def dot(self, v: Array) -> Array:
         out = np.zeros(len(v))
@@ -142,23 +166,28 @@ class Triangle:
     def _panel(self, index: int, v: Array) -> Array:
         """What the tiles left of and on the diagonal in one panel of rows, and their mirror images, add to K·v."""
         rows = self.panels[index]
-        height, out = rows.stop - rows.start, np.zeros(rows.stop)
-        known = index in self.kept
-        if not known and index < self.kept_panels:
-            self.kept[index] = np.empty(height * rows.stop, self.evaluator.dtype)
-        store = self.kept.get(index)
-        if store is None and (fused := self.evaluator.fused(self.left, self.right)):
+        out = np.zeros(rows.stop)
+        if index >= self.kept_panels and (fused := self.evaluator.fused(self.left, self.right)):
             before = slice(rows.start)
             fused.add_products(self.left[rows], self.right[before], v[before], out[rows], v[rows], out[before])
             fused.add_products(self.left[rows], self.right[rows], v[rows], out[rows])
             return out
+        for columns, tile in self._tiles(index):
+            out[rows] += tile @ v[columns]
+            if columns is not rows:
+                out[columns] += v[rows] @ tile
+        return out
+
+    def _tiles(self, index: int) -> Iterator[tuple[slice, Array]]:
+        rows, dtype = self.panels[index], self.evaluator.dtype
+        height, known = rows.stop - rows.start, index in self.kept
+        store = self.kept[index] if known else np.empty(height * rows.stop * (index < self.kept_panels), dtype)
         for columns in self.panels[: index + 1]:
-            with scratch(height, columns.stop - columns.start, self.evaluator.dtype) as tile:
-                if store is not None:
+            with scratch(height, columns.stop - columns.start, dtype) as tile:
+                if len(store):
                     tile = store[height * columns.start : height * columns.stop].reshape(tile.shape)
                 if not known:
                     self.evaluator.tile(self.left[rows], self.right[columns], tile)
-                out[rows] += tile @ v[columns]
-                if columns is not rows:
-                    out[columns] += v[rows] @ tile
-        return out
+                yield columns, tile
+        if len(store):
+            self.kept[index] = store

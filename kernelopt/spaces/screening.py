@@ -26,7 +26,7 @@ class Scorer:
             return self.rough_scores.copy(), self.rough_error, np.ones(gram.size, bool)
         change = v - self.rough_v
         needed = needed | (v != 0) | (change != 0)
-        if rough is None or gram.size * np.count_nonzero(v != 0) < _WORTH_SCREENING or needed.mean() > 0.8:
+        if not rough or gram.held or gram.size * np.count_nonzero(v != 0) < _WORTH_SCREENING or needed.mean() > 0.8:
             self._refine(v, np.ones(gram.size, bool))
             return self.scores.copy(), self.error, self.known
         self._refine(v, needed | self.known)

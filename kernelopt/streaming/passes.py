@@ -117,7 +117,8 @@ class Candidate:
     def _hessian(self, X: Points, h: Array, rate: float, by_row: bool, seed: int) -> Any:
         chances = np.where(h > 0, np.minimum(rate * h, 1), 0)
         drawn = np.flatnonzero(np.diff(np.floor(np.cumsum(np.append(np.random.default_rng(seed).random(), chances)))))
-        (evaluator, right), P, total = self.kernel.hidden_layer(), self.kernel.projection, 0.0
+        (evaluator, right), P = self.kernel.hidden_layer(), self.kernel.projection
+        total: Any = 0.0
         for part in spans(len(drawn), 2**20 // len(P)):
             rows = drawn[part]
             with scratch(len(rows), P.shape[by_row] + 1) as features:
