@@ -36,8 +36,7 @@ class KeptGram(CachedGram):
 
     def advance(self, dual: Dual, goal: float, blur: float, effort: Effort) -> bool:
         """Some rounds toward a relative gap of `goal`. False if the problem needs Newton steps or more digits."""
-        risk, small = dual.risk, self.size <= AT_ONCE
-        least = self.size if small else self.least
+        risk, least = dual.risk, self.size if self.size <= AT_ONCE else self.least
         active, new, *counts = choose(dual.up, dual.down, dual.b, BAND * dual.violation, self.slots, dual.beta, least)
         self.keep(new)
         nothing: Array = np.empty((0, 0), self.store.dtype)
@@ -47,7 +46,7 @@ class KeptGram(CachedGram):
             *operands, self.store, self.slots, self.count, self.noise, self.last, self.members, active, *counts,
             dual.rows, dual.gradient, dual.beta, dual.lower, dual.upper, risk.stiffness, risk.epsilon, dual.intercept,
             dual.margin, dual.b, dual.violation, dual.relative_gap, dual.value, dual.mass,
-            goal, np.inf if small else max(goal, _PAUSE * dual.relative_gap), blur, least,
+            goal, max(goal, _PAUSE * dual.relative_gap), blur, least,
         )  # fmt: skip
         effort.spend(work, dual)
         dual.account(*progress)

@@ -54,7 +54,7 @@ def rounds(
         )
         work, moving = work + made * size / 2, 0 < made < allowed and drift < violation / 4
         gain, growth, length = gain + more_gain, growth + more_growth, length + more_length
-        if not moving or work > _LONGEST or pause >= 1:
+        if not moving or work > _LONGEST:
             break
         up, down, b, violation, _, relative_gap = survey(
             rows, gradient, beta, lower, upper, stiffness, epsilon, intercept,

@@ -9,6 +9,8 @@ from .. import parallel
 from ..arrays import Array, Points, dense, row_blocks, spans, squared_norms
 from .operands import Bundle, Splitter
 
+_SMALL = 2**16  # entries, up to which rows are moved in one piece, and the data set's own are kept
+
 
 def _center(X: Points) -> tuple[Array | None, float]:
     """A point amid the rows, and in how many columns a row differs from it on average.
@@ -31,7 +33,10 @@ class Frame:
     def __init__(self, X: Points, rates: Array | float, metric: str) -> None:
         self.rates, self.roots, self.metric = rates, np.sqrt(rates), metric
         self.center, self.terms = _center(X)
-        self._X, self._radii = X, self._measure(X)
+        self._X, self._only_block = X, None
+        if X.size <= _SMALL:
+            self._only_block = self._moved(X)
+        self._radii = self._measure(X)
         self.reach = 4 * float(self._radii.max())  # no two rows of X are farther apart
 
     def radii(self, P: Points) -> Array:
@@ -39,13 +44,17 @@ class Frame:
         return self._radii if P is self._X else self._measure(P)
 
     def _measure(self, P: Points) -> Array:
-        def block(rows: slice) -> Array:
-            moved = self._moved(P[rows])
+        def block(rows: Points) -> Array:
+            moved = self._moved(rows)
             return (abs(moved) * self.roots).sum(axis=1) if self.metric == "cityblock" else squared_norms(moved)
 
-        return np.concatenate([np.empty(0), *parallel.run(block, row_blocks(P))])
+        if P.size <= _SMALL:
+            return block(P)
+        return np.concatenate(parallel.run(lambda rows: block(P[rows]), row_blocks(P)))
 
     def _moved(self, P: Points) -> Points:
+        if P is self._X and self._only_block is not None:
+            return self._only_block
         if self.center is None:
             return sparse.csr_array(P.multiply(self.roots) if np.ndim(self.roots) else P * self.roots)
         moved = dense(P) - self.center
@@ -63,7 +72,7 @@ class Frame:
         out: Array = np.empty((P.shape[0], P.shape[1] + 2), dtype)
 
         def fill(rows: slice) -> None:
-            out[rows, :-2] = moved = self._moved(P[rows])
+            out[rows, :-2] = moved = self._moved(P if P.size <= _SMALL else P[rows])
             out[rows, -2] = -(self._radii[rows] if P is self._X else squared_norms(moved))
             out[rows, -1] = 1
 
