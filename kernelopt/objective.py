@@ -130,7 +130,7 @@ class Objective:
     @cached_property
     def rows(self) -> Array:
         """The caller's numbers for the rows that count."""
-        return np.flatnonzero(self.data.weights)
+        return np.flatnonzero(self.data.weights != 0)
 
     @cached_property
     def X(self) -> Points:

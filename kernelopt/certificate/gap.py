@@ -59,9 +59,17 @@ class _Point(NamedTuple):
 
 
 def _point(
-    risk: Risk, scores: Array, noise: Array, norm: float, alpha: Array, distance: float, eps: float = EPS
+    risk: Risk,
+    scores: Array,
+    noise: Array,
+    norm: float,
+    alpha: Array,
+    distance: float,
+    eps: float = EPS,
+    enough: float = 0.0,
 ) -> _Point:
-    """The better of the candidate and its rescaling that clears the margins which it misses by a hair.
+    """The candidate if its relative gap is small `enough`, or else the better of it and its rescaling that clears the
+    margins which it misses by a hair.
 
     Such a miss costs C times its size, which swamps the objective when C is huge and is infinite when hard.
     """
@@ -81,7 +89,7 @@ def _point(
         )
 
     plain = scaled(1.0, noise)
-    if not risk.has_margins:
+    if not risk.has_margins or (not risk.hard and plain.gap < enough * plain.primal):
         return plain
     noise = noise * (EPS / eps)  # rescaling rounds v to float64, however precise the scores are
     misses = (plain.r + 4 * noise)[(alpha < risk.box[1] / 2) & ((alpha != 0) | (plain.r + noise > 0))]
@@ -191,7 +199,7 @@ def _with_penalty(
 ) -> tuple[Array, _Point]:
     risk = space.objective.risk
     distance = space.distance(v, risk.sign * alpha, negligible=np.sqrt(tol) * norm / 100)
-    point = _point(risk, scores, noise, norm, alpha, distance, space.eps)
+    point = _point(risk, scores, noise, norm, alpha, distance, space.eps, 0.9 * tol)
     if (
         isinstance(space, FeatureSpace)
         and distance**2 > tol * point.primal

@@ -53,10 +53,13 @@ def _weighted_quantile(risk: Risk, low: Array, high: Array) -> tuple[float, floa
     down, up = risk.signed_box
     knots, forces = np.concatenate([low, high]), np.concatenate([up, -down])
     pulling = (forces > 0).nonzero()[0]
-    order = pulling[knots[pulling].argsort()]
-    passed, needed = forces[order].cumsum(), up.sum()
-    tie = len(order) * EPS * needed
-    first, last = knots[order.take(passed.searchsorted([needed - tie, needed + tie]), mode="clip")]
+    knots, forces, needed = knots[pulling], forces[pulling], up.sum()
+    if forces.min() == forces.max():  # sorting is many times faster than finding the order
+        knots.sort()
+    else:
+        knots, forces = knots[order := knots.argsort()], forces[order]
+    tie = len(knots) * EPS * needed
+    first, last = knots.take(forces.cumsum().searchsorted([needed - tie, needed + tie]), mode="clip")
     return first, last
 
 

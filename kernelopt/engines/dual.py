@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..objective import Risk
 from .cache import CachedGram
-from .moves import survey
+from .moves import Survey, survey
 
 
 class Dual:
@@ -26,10 +26,10 @@ class Dual:
         self.value = float(beta @ (wanted + self.gradient)) / 2 - self.risk.epsilon * self.mass
         self._survey()
 
-    def _survey(self) -> None:
+    def _survey(self, known: Survey | None = None) -> None:
         """Find what each row would gain per unit by going `up`, or lose by going `down`, and estimate the gap."""
         risk = self.risk
-        self.up, self.down, self.b, self.violation, self.gap, self.relative_gap = survey(
+        found: Survey = known or survey(
             self.rows,
             self.gradient,
             self.beta,
@@ -41,6 +41,7 @@ class Dual:
             self.value,
             self.mass / self.margin,
         )
+        self.up, self.down, self.b, self.violation, self.gap, self.relative_gap = found
 
     @property
     def free(self) -> Array:
@@ -84,8 +85,8 @@ class Dual:
         self.gradient[chosen] = gradient
         self.account(gain, growth, float(np.linalg.norm(change * self.gram.noise[rows])))
 
-    def account(self, gain: float, growth: float, length: float) -> None:
+    def account(self, gain: float, growth: float, length: float, surveyed: Survey | None = None) -> None:
         """After a move with this gain in the dual's smooth part, growth in Σ|β| and length in units of noise."""
         self.value, self.mass = self.value + gain - self.risk.epsilon * growth, self.mass + growth
         self.rounding = hypot(self.rounding, length * self.gram.typical_error)
-        self._survey()
+        self._survey(surveyed)

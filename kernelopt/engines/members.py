@@ -19,14 +19,14 @@ def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
                 target[position] = source[np.uint64(columns[position])]
 
 
-@compiled
+@inlined
 def choose(
     up: Array, down: Array, b: float, band: float, slots: Array, beta: Array, least: int
 ) -> tuple[Array, Array, int, int]:
     """Which rows the block needs, those of them that are not kept yet, and the numbers of free rows and violators.
 
-    As many new rows would rise as fall. They are drawn in proportion to a power of their violation, since the very
-    worst lie side by side and moving a few would satisfy the rest.
+    Unless `least` is 0, new rows are taken, as many to rise as to fall. They are drawn in proportion to a power of
+    their violation, since the very worst lie side by side and moving a few would satisfy the rest.
     """
     active, new, claim = np.empty(len(up), np.bool_), np.empty(len(up), np.int64), np.empty(len(up))
     support, free, violators, missing, candidates = 0, 0, 0, 0, 0
@@ -36,6 +36,7 @@ def choose(
         claim[k] = weight * weight * (weight if up[k] - b > b - down[k] else -weight)
         support, free, candidates = support + (beta[k] != 0), free + (up[k] == down[k]), candidates + (weight > 0)
         violators, missing = violators + ((up[k] != down[k]) & (urgency > 0)), missing + (~kept & (urgency > 0))
+    missing *= least
     credit = np.empty(2)
     credit[0] = credit[1] = 0.0
     count, rising, falling, quota = 0, 0.0, 0.0, max(float(least), _GROWTH * support)

@@ -1,12 +1,14 @@
 """Compiled loops that move the multipliers and assess them."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled, inlined
+
+Survey: TypeAlias = tuple[Array, Array, float, float, float, float]
 
 LARGEST_BLOCK = 2**14
 _INDEX = LARGEST_BLOCK - 1
@@ -127,7 +129,7 @@ def survey(
     intercept: bool,
     value: float,
     stretch_price: float,
-) -> tuple[Array, Array, float, float, float, float]:
+) -> Survey:
     """For `rows`, with this gradient and dual `value`: the gain up, the loss down, an intercept, the worst violation,
     a gap, and that gap as a share.
 

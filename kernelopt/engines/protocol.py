@@ -13,6 +13,7 @@ class Job:
     memory: float  # bytes that the engine may spend on kernel values and factors
     deadline: float = float("inf")
     alpha: Array | None = None  # feasible multipliers to start from
+    iterations: float = float("inf")  # after which the engine will be stopped
     state: Any = None  # from an iterate of this same engine on this same problem
 
     @property

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import compiled
+from ..compiled import compiled, inlined
 from ..kernels.sweep import sweep
 from .members import admit, choose
 from .moves import move_members, newton_moves, survey
 
-BAND = 0.05  # a row joins a block if it is within this share of the worst violation of being a violator
+_BAND = 0.05  # a row joins a block if it is within this share of the worst violation of being a violator
 _ROUGH, _FINE = 0.1, 0.01  # by how much a round cuts the violation, while many rows leave their bounds and after
 _LONGEST = 2e6  # nominal nanoseconds of moves in one call
 
@@ -18,59 +18,55 @@ _LONGEST = 2e6  # nominal nanoseconds of moves in one call
 @compiled
 def rounds(
     left: Array, right: Array, K: Array, slots: Array, count: int, noise: Array, block: Array, members: Array,
-    active: Array, free: int, violators: int,
     rows: Array, gradient: Array, beta: Array, lower: Array, upper: Array, stiffness: Array, epsilon: float,
-    intercept: bool, margin: float, b: float, violation: float, relative_gap: float, value: float, mass: float,
-    goal: float, pause: float, blur: float, least: int,
+    intercept: bool, margin: float, value: float, mass: float,
+    goal: float, blur: float, least: int, supplied: bool, hasty: bool, estimates: Array,
 ) -> tuple[Any, ...]:  # fmt: skip
-    """Aim at a relative gap of `goal` and stop at `pause`, or sooner for a new row if there are no Gaussian operands.
+    """Rounds toward a relative gap of `goal`, at most one for each row of `estimates`.
 
-    Returns the count of kept rows, the block, its members, whether they still move, the work done, and the arguments
-    of `Dual.account`.
+    Without a Gaussian's `left` and transposed `right` operands, it returns for the new rows that it wants, and starts
+    without more once they are `supplied`. Returns the number of rounds, whether the last made headway, their work, the
+    rows wanted, the count of those kept, the block, its members, and the arguments of `Dual.account`.
     """
-    work, gain, growth, length = 0.0, 0.0, 0.0, 0.0
+    made, moving, work, gain, growth, length, wanted = 0, True, 0.0, 0.0, 0.0, 0.0, rows[:0]
     while True:
+        reached = value + gain - epsilon * growth
+        up, down, b, violation, gap, relative_gap = surveyed = survey(
+            rows, gradient, beta, lower, upper, stiffness, epsilon, intercept, reached, (mass + growth) / margin
+        )
+        if made:
+            estimates[made - 1, 0], estimates[made - 1, 1] = reached + gap, gap
+            if relative_gap <= goal or violation <= 2 * blur or not moving or work > _LONGEST or made == len(estimates):
+                break
+        active, new, free, violators = choose(
+            up, down, b, _BAND * violation, slots, beta, 0 if supplied and not made else least
+        )
+        if len(new) and not len(left):
+            wanted = new
+            break
+        count = _keep(new, left, right, K, slots, count, beta[:0])
         block, members = admit(K, slots, stiffness, active, block, members)
         size = len(members) + 1
-        crowded = violators > 0.1 * size and least < len(rows)
+        crowded = violators > 0.1 * size and not hasty
         aim = max(violation * (_ROUGH if crowded else max(_FINE, min(goal / relative_gap / 2, _ROUGH))), blur)
         allowed = newton_moves(size, max(free, size // 2))
-        made, drift, more_gain, more_growth, more_length = move_members(
-            K,
-            slots,
-            noise,
-            block,
-            members,
-            gradient,
-            beta,
-            lower,
-            upper,
-            stiffness,
-            epsilon,
-            intercept,
-            b,
-            aim,
-            allowed,
-        )
-        work, moving = work + made * size / 2, 0 < made < allowed and drift < violation / 4
-        gain, growth, length = gain + more_gain, growth + more_growth, length + more_length
-        if not moving or work > _LONGEST:
-            break
-        up, down, b, violation, _, relative_gap = survey(
-            rows, gradient, beta, lower, upper, stiffness, epsilon, intercept,
-            value + gain - epsilon * growth, (mass + growth) / margin,
+        moves, drift, more_gain, more_growth, more_length = move_members(
+            K, slots, noise, block, members,
+            gradient, beta, lower, upper, stiffness, epsilon, intercept, b, aim, allowed,
         )  # fmt: skip
-        if relative_gap <= pause or violation <= 2 * blur:
-            break
-        active, new, free, violators = choose(up, down, b, BAND * violation, slots, beta, least)
-        if len(new):
-            if not len(left):
-                break
-            chosen = np.empty((len(new), left.shape[1]), left.dtype)
-            for k in range(len(new)):
-                slots[new[k]] = count + k
-                for feature in range(left.shape[1]):
-                    chosen[k, feature] = left[new[k], feature]
-            sweep(chosen, right.T, True, K[count : count + len(new)], left[0][:0], beta[:0], left[0][:0], beta[:0])
-            count += len(new)
-    return count, block, members, moving, work, gain, growth, np.sqrt(length)
+        made, moving, work = made + 1, 0 < moves < allowed and drift < violation / 4, work + moves * size / 2
+        gain, growth, length = gain + more_gain, growth + more_growth, length + more_length
+    return made, moving, work, wanted, count, block, members, gain, growth, np.sqrt(length), surveyed
+
+
+@inlined
+def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: int, no_sums: Array) -> int:
+    """Compute the new rows of K, and return how many it then has."""
+    if len(new):
+        chosen = np.empty((len(new), left.shape[1]), left.dtype)
+        for k in range(len(new)):
+            slots[new[k]] = count + k
+            for feature in range(left.shape[1]):
+                chosen[k, feature] = left[new[k], feature]
+        sweep(chosen, right.T, True, K[count : count + len(new)], K[0][:0], no_sums, K[0][:0], no_sums)
+    return count + len(new)

@@ -37,7 +37,7 @@ def working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
 
 class _Search:
     def __init__(self, space: Space, job: Job, patience: float) -> None:
-        self.space, self.job, self.effort = space, job, Effort(patience)
+        self.space, self.job, self.effort, self.steps = space, job, Effort(patience), 0
         risk, fine = space.objective.risk, space.gram
         self.everything = np.arange(fine.size)
         beta = np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha
@@ -130,7 +130,7 @@ class _Search:
             dual.play(self.gram, self.everything, scores, dual.rounding)
 
     def _iterate(self, ready: bool = False) -> Iterate:
-        dual = self.dual
+        dual, self.steps = self.dual, self.steps + 1
         v = self.space.lift(dual.beta.copy())
         return Iterate(v, dual.risk.sign * dual.beta, dual.value + dual.gap, dual.gap, ready)
 
@@ -139,8 +139,12 @@ class _Search:
         dual, scale = self.dual, self.dual.risk.scale
         least_gap, value, idle, failures = np.inf, 0.0, 0, 0
         while dual.relative_gap > goal and dual.violation > 2 * (blur := max(dual.rounding, 1e-15 * scale)):
-            solved, blocks = self._kept_round(self.kept, goal, blur) if self.kept else self._round(goal, blur)
-            yield self._iterate()
+            if self.kept:
+                solved, blocks = True, 1
+                yield from self._kept_rounds(self.kept, goal, blur)
+            else:
+                solved, blocks = self._round(goal, blur)
+                yield self._iterate()
             failures, idle = 0 if solved else failures + 1, idle + 1
             if dual.relative_gap < 0.5 * least_gap or dual.value > 1.05 * value:
                 least_gap, value, idle = min(least_gap, dual.relative_gap), dual.value, 0
@@ -148,12 +152,15 @@ class _Search:
                 return False
         return dual.relative_gap <= goal or dual.violation < scale / 20
 
-    def _kept_round(self, kept: KeptGram, goal: float, blur: float) -> tuple[bool, int]:
-        if not kept.advance(self.dual, goal, blur, self.effort):
+    def _kept_rounds(self, kept: KeptGram, goal: float, blur: float) -> Iterator[Iterate]:
+        moving, estimates = kept.advance(self.dual, goal, blur, self.effort, max(1, self.job.iterations - self.steps))
+        v, alpha, *_ = self._iterate()
+        self.steps += len(estimates) - 1
+        yield from (Iterate(v, alpha, primal, gap, False) for primal, gap in estimates.tolist())
+        if not moving:
             self.kept, self.blocks.slow = None, True
         elif not self.precise and 350 < kept.count < 0.3 * kept.size and self.dual.free.sum() > 0.85 * kept.count:
             self._expect_all_free()
-        return True, 1
 
     def _round(self, goal: float, blur: float) -> tuple[bool, int]:
         """Whether the block was solved, and how many like it the rows in play would fill."""

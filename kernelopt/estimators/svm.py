@@ -75,9 +75,9 @@ class SVC(Classifier, _SupportVectors):
         if len(self.classes_) == 2:
             return super()._splits(numbers)
         members = [np.flatnonzero(numbers == k) for k in range(len(self.classes_))]
-        rows = [np.sort(np.append(members[i], members[j])) for i, j in self._pairs]
+        rows = [np.sort(np.append(members[i], members[j]), kind="stable") for i, j in self._pairs]
         return [
-            Subproblem(own, np.where(numbers[own] == pair[1], 1.0, -1.0), self.classes_[pair], self.C)
+            Subproblem(own, 2.0 * (numbers[own] == pair[1]) - 1, self.classes_[pair], self.C)
             for own, pair in zip(rows, self._pairs, strict=True)
         ]
 
@@ -90,7 +90,8 @@ class SVC(Classifier, _SupportVectors):
         numbers, sign = self._numbers(y), 1 if len(solutions) == 1 else -1
         coef = np.zeros((len(self.classes_) - 1, len(y)))
         for (i, j), problem, solution in zip(self._pairs, problems, solutions, strict=True):
-            coef[np.where(problem.y > 0, i, j - 1), problem.rows] = sign * problem.y * solution.alpha
+            used = np.flatnonzero((alpha := solution.alpha) != 0)
+            coef[np.where(problem.y[used] > 0, i, j - 1), problem.rows[used]] = sign * problem.y[used] * alpha[used]
         support = np.flatnonzero(coef.any(axis=0))
         support = support[np.argsort(numbers[support], kind="stable")]
         self.n_support_ = np.bincount(numbers[support], minlength=len(self.classes_)).astype(np.int32)
