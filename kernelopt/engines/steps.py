@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from .. import tall
 from ..arrays import EPS, Array, Points, dense, spans, squared_norms
@@ -95,6 +95,15 @@ class DenseSteps(Steps):
         return solve
 
 
+def _without_zeros(features: Points) -> Points:
+    """Large features that are mostly zeros, as one-hot columns are, in the form whose products read the least."""
+    if features.size < 2**20 or sparse.issparse(features) or np.mean(features[:: 1 + len(features) // 64] != 0) > 0.15:
+        return features
+    places = np.flatnonzero(features != 0)
+    ends = places.searchsorted(np.arange(len(features) + 1) * features.shape[1])
+    return sparse.csr_array((features.take(places), places % features.shape[1], ends), features.shape)
+
+
 class FeatureSteps(Steps):
     """On explicit features: a triangular factor of I + Φᵀ·h·Φ, which is as accurate in any units of Φ's columns."""
 
@@ -103,11 +112,12 @@ class FeatureSteps(Steps):
     def __init__(self, features: Points, intercept: bool, penalized: bool) -> None:
         self.features, self.intercept, self.penalized = features, intercept, penalized
         self.width = features.shape[1]
-        self.diagonal = squared_norms(features)
+        self._operator = _without_zeros(features)
+        self.diagonal = squared_norms(self._operator)
         self.ridge = np.append(np.full(self.width, float(penalized)), [0.0] * intercept)
 
     def scores(self, v: Array) -> Array:
-        return tall.times(self.features, v)
+        return tall.times(self._operator, v)
 
     @cached_property
     def _single(self) -> Array:
@@ -126,7 +136,7 @@ class FeatureSteps(Steps):
         features = self._single if rough else self.features
         M[:width, :width] += tall.square(features, h)
         if self.intercept:
-            M[:, width] = np.append(tall.combination(h, features), h.sum())
+            M[:, width] = np.append(tall.combination(h, self._operator), h.sum())
         R, failed = linalg.lapack.dpotrf(M)
         if not failed and (R.diagonal() ** 2 > 1e-11 * M.diagonal()).all():
             return R
@@ -147,7 +157,7 @@ class FeatureSteps(Steps):
             x, scores, delta_beta = np.zeros(len(self.ridge)), np.zeros(len(h)), e + h * u
             for _ in range(rounds):
                 moved = beta + delta_beta
-                mismatch = tall.combination(moved, self.features) - self.penalized * (v + x[: self.width])
+                mismatch = tall.combination(moved, self._operator) - self.penalized * (v + x[: self.width])
                 change = linalg.lapack.dpotrs(R, np.append(mismatch, [moved.sum()] * self.intercept))[0]
                 change_in_scores = self.scores(change[: self.width])
                 x += change

@@ -106,7 +106,7 @@ class Form(ABC):
             found: list[tuple[Answer, str]] = []
             trace: list[Step] = []
             for instance, name in self._attempts(names, found, tol):
-                for number, options in enumerate(solvers.settings(name, tol)):
+                for number, options in enumerate(solvers.settings(name, tol, objective.size)):
                     options |= solver_options if name == names[0] else {}
                     if solvers.run(instance.problem, name, options, resume=number > 0) is None:
                         continue

@@ -27,7 +27,7 @@ def installed(solver: Any, also: Sequence[str] = ()) -> str:
     return name
 
 
-def settings(solver: str, tol: float) -> list[dict[str, Any]]:
+def settings(solver: str, tol: float, rows: int = 0) -> list[dict[str, Any]]:
     """Options to try in turn. Solvers' tolerances are on residuals, so they must be well under the gap wanted."""
     tight = max(tol * 1e-4, 1e-14)
     if solver == cp.OSQP:
@@ -39,7 +39,8 @@ def settings(solver: str, tol: float) -> list[dict[str, Any]]:
             "eps_dual_inf": 1e-12,
             "max_iter": 4000,
         }
-        return [common | {"eps_abs": eps, "eps_rel": eps} for eps in (1e-5, max(tight, 1e-9))]
+        # A loose start mostly suffices, but on few rows the iterations that it saves cost less than a second try.
+        return [common | {"eps_abs": eps, "eps_rel": eps} for eps in (1e-4,) * (rows > 300) + (1e-5, max(tight, 1e-9))]
     if solver == cp.CLARABEL:
         common = {
             "tol_gap_abs": 0.0,

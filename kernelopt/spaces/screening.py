@@ -6,6 +6,7 @@ from ..arrays import EPS, Array
 from .gram import Gram
 
 _WORTH_SCREENING = 2**20  # kernel values in a full pass
+_FINE_ENOUGH = 1e-11  # the precision beyond which rough scores gain nothing
 
 
 class Scorer:
@@ -50,9 +51,9 @@ class Scorer:
     def rescale(self, v: Array) -> None:
         """Scale the rough scores if v is a multiple of their own v, as it is when a path moves on to its next C."""
         factor = np.abs(v).sum() / np.abs(self.rough_v).sum()
-        if (np.abs(v - factor * self.rough_v) <= 64 * EPS * np.abs(v)).all():
+        if (rest := np.abs(v - factor * self.rough_v)).sum() <= 1e-12 * np.abs(v).sum():
             self.rough_v, self.rough_scores = v.copy(), factor * self.rough_scores
-            self.rough_error = factor * self.rough_error + 64 * self.gram.error(v)
+            self.rough_error = factor * self.rough_error + self.gram.error(rest / EPS + 2 * np.abs(v))
 
     def roughly(self, v: Array, precise: Array) -> Array:
         """Bring the rough scores up to date, taking those of the `precise` rows from the precise scores."""
@@ -60,7 +61,7 @@ class Scorer:
         assert rough
         fresh_error, carried_error = 2 * rough.error(v), self.rough_error + 2 * rough.error(change)
         cheaper = np.count_nonzero(change != 0) < np.count_nonzero(v != 0)
-        carried = cheaper and carried_error.max() <= 10 * fresh_error.max()
+        carried = cheaper and carried_error.max() <= 10 * fresh_error.max() * max(1, _FINE_ENOUGH / rough.eps)
         scores, error = self.rough_scores * carried, carried_error if carried else fresh_error
         scores[rest] += rough.dot(change if carried else v, rest)
         self.rough_v = v.copy()
