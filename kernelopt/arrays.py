@@ -1,6 +1,7 @@
 """Array types and the few helpers that treat dense and sparse rows alike."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,8 +14,6 @@ Array: TypeAlias = NDArray[Any]
 Points: TypeAlias = Any
 
 EPS = float(np.finfo(np.float64).eps)
-# By the number of bits. Smaller powers of two are negligible, and make later products subnormal, which is very slow.
-LEAST_EXPONENTS = {32: -80, 64: -600}
 
 
 def spans(count: int, step: int) -> Iterator[slice]:
@@ -36,15 +35,25 @@ def dense(X: Points) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
+def as_csr(X: Points) -> Points:
+    return X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
+
+
+def with_values(X: Points, values: Array) -> Points:
+    """A CSR matrix with other values in the same places, which it shares."""
+    twin = copy(X)
+    twin.data = values
+    return twin
+
+
 def squares(X: Points) -> Points:
     """Each entry of a sparse matrix without duplicates, squared."""
-    X = X.tocsr()
-    return sparse.csr_array((X.data**2, X.indices, X.indptr), X.shape)
+    return with_values(X := X.tocsr(), X.data**2)
 
 
 def squared_norms(X: Points) -> Array:
     """‖x‖² for each row."""
-    return squares(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return squares(X) @ np.ones(X.shape[1]) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
 
 
 def scale_rows(X: Points, factors: Array) -> Points:

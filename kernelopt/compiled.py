@@ -9,8 +9,8 @@ from zlib import crc32
 import numba
 
 # numba renews a cached function only when its own file changes, so its name also stands for the files it may call.
-_CALLED = ("compiled", "arrays", "lanes", "kernels/sweep", "engines/members", "engines/moves", "engines/rounds")
-_VERSION = crc32(b"".join(Path(__file__).parent.joinpath(f"{name}.py").read_bytes() for name in _CALLED))
+_CALLED = sorted(path for folder in ("engines", "kernels") for path in Path(__file__).parent.glob(f"{folder}/*.py"))
+_VERSION = crc32(b"".join(path.read_bytes() for path in _CALLED))
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",

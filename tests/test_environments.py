@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -41,6 +42,20 @@ def test_the_thread_count_follows_threadpoolctl_and_does_not_change_the_answer()
         with parallel.numerics() as threads:
             assert threads == 1
         assert (answer(0), answer(1)) == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a thread choose its cores")
+def test_helpers_stay_within_the_callers_cores_which_do_not_change():
+    before, model = os.sched_getaffinity(0), model_for(losses.Hinge(), 4000, 6)
+    try:
+        for allowed in (before, {min(before)}):
+            os.sched_setaffinity(0, allowed)
+            model.solve()
+            assert os.sched_getaffinity(0) == allowed
+            helpers = [thread.native_id for thread in threading.enumerate() if thread.name.startswith("kernelopt")]
+            assert all(os.sched_getaffinity(helper) <= allowed for helper in helpers)
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 def test_joblib_workers():

@@ -29,15 +29,27 @@ def test_kept_rounds_alone_reach_the_optimum_of_the_interior_point_method(rows, 
 
 @pytest.mark.parametrize("loss", KINKED[:3], ids=repr)
 def test_a_path_computes_each_kernel_row_once(loss, monkeypatch):
-    Cs, computed, keep = [0.03, 0.1, 0.3, 1], [], kept.KeptGram.keep
+    Cs, grams, advance = [0.03, 0.1, 0.3, 1], set(), kept.KeptGram.advance
     expected = [model_for(loss, 800, 6, C=C).solve(solver="interior_point").objective for C in Cs]
-    monkeypatch.setattr(kept.KeptGram, "keep", lambda gram, rows: (computed.extend(rows), keep(gram, rows)))
+    monkeypatch.setattr(kept.KeptGram, "advance", lambda gram, *rest: grams.add(gram) or advance(gram, *rest))
     forbid(monkeypatch, blocks.Blocks, "solve")
     assert [one.objective for one in model_for(loss, 800, 6).path(C=Cs)] == pytest.approx(expected, rel=2e-6)
-    assert 0 < len(computed) == len(set(computed))
+    (gram,) = grams
+    assert 0 < gram.count == np.count_nonzero(gram.slots >= 0)
 
 
-@pytest.mark.parametrize(("rows", "width"), [(3000, 40), (2000, 400)])
+@pytest.mark.parametrize("rows", [150, 700])
+def test_every_round_of_a_compiled_call_is_an_iteration(rows):
+    model = model_for(losses.Hinge(), rows, 6, C=3)
+    whole = [step.dual for step in model.solve(solver="working_set").trace]
+    assert len(whole) > 3
+    for most in range(1, len(whole) - 1):
+        cut = model.solve(solver="working_set", max_iter=most)
+        assert [step.dual for step in cut.trace] == pytest.approx(whole[:most], rel=1e-9)
+        assert cut.certificate.dual == pytest.approx(whole[most - 1], rel=1e-6)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(3000, 40), (2000, 400), (1700, 700)])
 def test_mostly_free_rows_need_no_newton_step(rows, width, monkeypatch):
     X, y = classification(rows, width)
     forbid(monkeypatch, blocks, "newton_step")

@@ -9,7 +9,6 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array
 from ..kernels.fused import Fused
-from ..kernels.sweep import prepare
 from ..spaces import Gram
 from .blocks import Effort
 from .cache import CachedGram
@@ -29,7 +28,6 @@ class KeptGram(CachedGram):
 
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram, np.inf)
-        prepare(self.store.dtype)
         self.last, self.members = np.empty((0, 0), np.float32), np.arange(0)
         self.own = isinstance(self.evaluator.tile, Fused) and self.size * self.cost < _OWN_ROW
         self.least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))

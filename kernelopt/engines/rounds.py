@@ -68,5 +68,7 @@ def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: 
             slots[new[k]] = count + k
             for feature in range(left.shape[1]):
                 chosen[k, feature] = left[new[k], feature]
-        sweep(chosen, right.T, True, K[count : count + len(new)], K[0][:0], no_sums, K[0][:0], no_sums)
+        # A step of 1 gives these the types of `sweep_in`, so that there is nothing more to compile.
+        out, nothing = K[count : count + len(new) : 1], K[0, :0:1]
+        sweep(chosen[::1], right.T[:, ::1], True, out, nothing, no_sums, nothing, no_sums)
     return count + len(new)

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from .. import parallel
-from ..arrays import Array, Points, dense, row_blocks, spans, squared_norms
-from .operands import Bundle, Splitter
+from ..arrays import Array, Points, as_csr, dense, row_blocks, spans, squared_norms, with_values
+from .fused import Fused, Tile
+from .operands import inner_products, product_cost
+from .sparse_rows import SplitRows, Splitter
 
 _SMALL = 2**16  # entries, up to which rows are moved in one piece, and the data set's own are kept
 
@@ -56,7 +58,8 @@ class Frame:
         if P is self._X and self._only_block is not None:
             return self._only_block
         if self.center is None:
-            return sparse.csr_array(P.multiply(self.roots) if np.ndim(self.roots) else P * self.roots)
+            P = as_csr(P)
+            return with_values(P, P.data * (self.roots[P.indices] if np.ndim(self.roots) else self.roots))
         moved = dense(P) - self.center
         moved *= self.roots
         return moved
@@ -64,6 +67,13 @@ class Frame:
     @cached_property
     def _split(self) -> Splitter:
         return Splitter(self._X)
+
+    def expansion(self) -> tuple[Tile, float]:
+        """What multiplies `left` operands by their `mirror`, and its cost."""
+        if self.center is None:
+            return self._split.products, self._split.cost
+        width = len(self.center)
+        return Fused.of(inner_products, width, self.terms, exp2=False), product_cost(width, self.terms)
 
     def left(self, dtype: type, P: Points) -> Points:
         """Rows (a, −‖a‖², 1), whose inner products with the rows (2b, 1, −‖b‖²) of `mirror` are −‖a − b‖²."""
@@ -81,8 +91,8 @@ class Frame:
 
     def mirror(self, factor: float, left: Points) -> Points:
         """The right operands, times `factor`."""
-        if isinstance(left, Bundle):
-            return Bundle(self.mirror(factor, left.parts[0]), 2 * factor * left.parts[1])
+        if isinstance(left, SplitRows):
+            return left.scaled(self.mirror(factor, left.common), 2 * factor)
         right = 2 * factor * left
         right[:, -2], right[:, -1] = factor, factor * left[:, -2]
         return right

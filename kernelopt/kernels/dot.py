@@ -19,9 +19,10 @@ from .algebra import polynomial_of
 from .base import Kernel
 from .domains import Domain
 from .features import LINEAR, FeatureMap, series_map
-from .fused import Fused
+from .fused import Fused, Tile
 from .maps import After, Mapped, called
-from .operands import Splitter, inner_products, product_cost
+from .operands import inner_products, product_cost
+from .sparse_rows import Splitter
 from .tiles import Evaluator, Precision, unchanged
 from .validity import Proof, derive, examine
 
@@ -42,8 +43,12 @@ class DotProduct(Kernel):
         raise InputError(f"{type(self).__name__} defines no profile(s) method. Define it as k of s = a·b.")
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        terms = np.inf if sparse.issparse(X) else np.count_nonzero(sample := X[:: 1 + len(X) // 96]) / len(sample)
-        multiply = Fused.of(inner_products, X, terms, exp2=False)
+        multiply: Tile
+        if split := Splitter(X) if sparse.issparse(X) else None:
+            multiply, cost = split.products, split.cost
+        else:
+            terms = np.count_nonzero(sample := X[:: 1 + len(X) // 96]) / len(sample)
+            multiply, cost = Fused.of(inner_products, X.shape[1], terms, exp2=False), product_cost(X.shape[1], terms)
 
         def tile(a: Points, b: Points, out: Array) -> None:
             multiply(a, b, out)
@@ -56,9 +61,9 @@ class DotProduct(Kernel):
             value, nearby = self.profile(s.copy()), self.profile(s * (1 - 1e-6))
             return np.sqrt(np.abs(value) + 1e6 * np.abs(value - nearby))
 
-        split, reach = Splitter(X) if sparse.issparse(X) else None, squared_norms(X).max(initial=0)
+        reach = squared_norms(X).max(initial=0)
         left = partial(split, np.float64) if split else unchanged
-        fine = Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=product_cost(X, terms))
+        fine = Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=cost)
         rough = replace(fine, left=partial(split, np.float32) if split else _single, dtype=np.float32)
         return replace(fine, rough=rough) if precision == "fast" and 1e-12 < reach < 1e12 else fine
 

@@ -10,6 +10,9 @@ from ..arrays import Array, Points
 
 Tile: TypeAlias = Callable[[Points, Points, Array], object]
 
+# By the number of bits. Smaller powers of two are negligible, and make later products subnormal, which is very slow.
+LEAST_EXPONENTS = {32: -80, 64: -600}
+
 _LEAST_ROWS, _LEAST_AREA = 16, 2**15  # a smaller tile gains nothing, and so need not wait for numba to load
 _NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty(0)) for real in "fd"}
 
@@ -22,9 +25,9 @@ class Fused:
     exp2: bool
 
     @staticmethod
-    def of(plain: Tile, X: Points, terms: float, exp2: bool) -> Tile:
-        """The faster for rows as wide as X's with `terms` nonzeros. BLAS is faster per term, but cannot skip any."""
-        return Fused(plain, exp2) if 2 * terms < X.shape[1] + (56 if exp2 else -16) else plain
+    def of(plain: Tile, width: int, terms: float, exp2: bool) -> Tile:
+        """The faster for rows of this width with `terms` nonzeros. BLAS is faster per term, but cannot skip any."""
+        return Fused(plain, exp2) if 2 * terms < width + (56 if exp2 else -16) else plain
 
     def suits(self, a: Points, b: Points) -> bool:
         return a.shape[0] >= _LEAST_ROWS and a.shape[0] * b.shape[0] >= _LEAST_AREA
@@ -42,7 +45,7 @@ class Fused:
         self._sweep(a, b, nowhere, v, sums, *(mirror or nothing))
 
     def _sweep(self, a: Array, b: Array, out: Array, *vectors: Any) -> None:
-        from .sweep import prepare, sweep  # loads numba
+        from .sweep import sweep_in  # loads numba
 
-        prepare(out.dtype)
-        sweep(a, b, self.exp2, out, *vectors)
+        assert a.dtype == b.dtype == out.dtype
+        sweep_in(out.dtype)(a, b, self.exp2, out, *vectors)

@@ -12,13 +12,12 @@ from scipy import sparse
 from scipy.special import gammainc
 
 from .. import inputs, parallel
-from ..arrays import LEAST_EXPONENTS, Array, Points, frozen, row_blocks, squared_norms
+from ..arrays import Array, Points, frozen, row_blocks, squared_norms
 from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
 from .distances import Frame
-from .fused import Fused
-from .operands import inner_products, product_cost
+from .fused import LEAST_EXPONENTS, Fused
 from .tiles import Evaluator, Precision
 from .validity import Proof, derive
 
@@ -78,9 +77,9 @@ class Radial(Kernel):
         loss_of_digits = self.steepness * frame.reach
         expand = precision == "fast" and loss_of_digits < _EXPANSION_LIMIT
         factor = 1.0 if flat else self._factor
-        cost = product_cost(X, frame.terms) * (1 if expand else 10)
-
-        measure = Fused.of(inner_products, X, frame.terms, exp2=False) if expand else frame.distances
+        measure, cost = (
+            frame.expansion() if expand else (frame.distances, 250 if sparse.issparse(X) else 30 + X.shape[1] / 2)
+        )
 
         def tile(a: Points, b: Points, out: Array) -> None:
             measure(a, b, out)
@@ -96,7 +95,7 @@ class Radial(Kernel):
 
         plain = partial(
             Evaluator,
-            Fused.of(tile, X, frame.terms, exp2=True) if self._is_exp2 and expand and not flat else tile,
+            Fused.of(tile, X.shape[1], frame.terms, exp2=True) if self._is_exp2 and expand and not flat else tile,
             lambda P: np.full(P.shape[0], 0.0 if flat else peak),
             noise,
             constant=flat * peak,

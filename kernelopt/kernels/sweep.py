@@ -5,33 +5,33 @@ Each left row then adds up the strip's features in which it is nonzero.
 """
 
 from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
 from ..arrays import Array
 from ..compiled import compiled
-from ..lanes import BYTES, dot, exp2, load, multiply_add, spread, store
+from .lanes import BYTES, dot, exp2, load, multiply_add, spread, store
 
 _DEPTH = 128  # features of a strip that fit in the L1 cache
 
 
 @cache
-def prepare(dtype: np.dtype) -> None:
-    """Compile `sweep` once for this type, where numba would compile it for each layout of each argument."""
+def sweep_in(dtype: np.dtype) -> Any:
+    """`sweep` for arrays of this type in any layout, where numba would compile it anew for each layout of each."""
     real, sums = numba.from_dtype(dtype), numba.float64[::1]
-    rows, weights = (numba.types.Array(real, axes, "A", readonly=True) for axes in (2, 1))
-    with global_compiler_lock:
-        sweep.disable_compile(False)
-        sweep.compile((rows, rows, numba.boolean, real[:, :], weights, sums, weights, sums))
-        sweep.disable_compile()
+    return sweep.compile((real[:, :], real[:, :], numba.boolean, real[:, :], real[:], sums, real[:], sums))
 
 
 @compiled
 def sweep(a: Array, b: Array, powers: bool, out: Array, v: Array, sums: Array, u: Array, mirrored: Array) -> None:
-    """For T = a·bᵀ, or 2 to its `powers`: out = T, sums += T·v and mirrored += u·T. An empty one is skipped."""
+    """For T = a·bᵀ, or 2 to its `powers`: out = T, sums += T·v and mirrored += u·T. An empty one is skipped.
+
+    The rows of `out` must be contiguous.
+    """
     height, width, lanes, real = len(a), a.shape[1], BYTES // a.itemsize, a.dtype.type
+    assert b.shape[1] == width
     layers = -(-width // _DEPTH)
     depth = -(-width // layers)
     values, places = np.empty(height * width + 1, a.dtype), np.empty(height * width + 1, np.uint16)

@@ -10,11 +10,13 @@ from math import isqrt
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from .. import parallel
 from ..arrays import Array, Points, spans
 from .fused import Fused
-from .operands import Bundle, Lazy, is_sparse
+from .operands import Bundle, Lazy
+from .sparse_rows import SplitRows
 
 # "fast" may trade a few digits for a matrix product, "exact" trades nothing, "extended" may use np.longdouble.
 Precision: TypeAlias = Literal["fast", "exact", "extended"]
@@ -25,7 +27,13 @@ _SHARED = 1.5e6  # the cost of a product from which a second thread repays its w
 _CHEAP = 10  # the cost of an entry
 _AS_A_COPY = 5  # the cost of a fused entry that takes as long as copying it across the diagonal
 _STRIP = 64  # rows, from which a matrix product runs at full speed
-SPARSE_TILE = 2**23  # a sparse product has a set-up cost that grows with the number of features
+SPARSE_TILE = 2**22  # a sparse product has a set-up cost that only a large tile repays
+
+
+def _is_sparse(operand: Points) -> bool:
+    if isinstance(operand, Bundle):
+        return any(map(_is_sparse, operand.parts))
+    return isinstance(operand, SplitRows) or sparse.issparse(operand)
 
 
 def unchanged(X: Points) -> Points:
@@ -170,7 +178,7 @@ class Evaluator:
         return self.threaded and left.shape[0] * right.shape[0] * self.cost > _SHARED
 
     def tile_area(self, operand: Points) -> int:
-        return (SPARSE_TILE if is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize
+        return (SPARSE_TILE if _is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize
 
     def panel_rows(self, left: Points, right: Points) -> int:
         """Rows per task: about a tile's worth, in an even number of equal panels so that two threads end together."""
@@ -185,7 +193,7 @@ class scratch:
     """A borrowed work array. Each thread reuses its own, since touching fresh memory costs more than filling it."""
 
     _threads = threading.local()
-    _LARGEST_KEPT = SPARSE_TILE
+    _LARGEST_KEPT = 2**23  # bytes
 
     def __init__(self, rows: int, columns: int, dtype: Any = np.float64) -> None:
         self.shape, self.dtype = (rows, columns), np.dtype(dtype)

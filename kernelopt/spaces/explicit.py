@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
 
 from .. import memory, tall
-from ..arrays import EPS, Array, Points, dense, row_blocks
+from ..arrays import EPS, Array, Points, dense, row_blocks, with_values
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..objective import Objective
@@ -41,11 +42,16 @@ class FeatureSpace(Space):
         return tall.times(self.matrix, v)
 
     def noise(self, v: Array) -> Array:
-        return 2 * EPS * np.concatenate([self._sizes(rows) @ np.abs(v) for rows in row_blocks(self.matrix)])
+        return 2 * EPS * np.concatenate([sizes @ np.abs(v) for _, sizes in self._sizes_by_block()])
 
     def lift_noise(self, coef: Array) -> Array:
         """How far rounding may have moved each entry of lift(coef)."""
-        return 2 * EPS * np.sum([np.abs(coef[rows]) @ self._sizes(rows) for rows in row_blocks(self.matrix)], axis=0)
+        return 2 * EPS * np.sum([np.abs(coef[rows]) @ sizes for rows, sizes in self._sizes_by_block()], axis=0)
+
+    def _sizes_by_block(self) -> Iterable[tuple[slice, Points]]:
+        if sparse.issparse(self.matrix):  # slicing would cost more than the products
+            return [(slice(None), with_values(self.matrix, np.abs(self.matrix.data)))]
+        return ((rows, self._sizes(rows)) for rows in row_blocks(self.matrix))
 
     def _sizes(self, rows: slice) -> Points:
         return self.basis.magnitudes(self.objective.X[rows], self.matrix[rows])

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numpy.polynomial import chebyshev, polynomial
 
-from .arrays import LEAST_EXPONENTS
+from .fused import LEAST_EXPONENTS
 
 BYTES = 256
 _DEGREES = {32: 6, 64: 11}  # at which a polynomial gives 2ˣ to within rounding, by the number of bits

@@ -1,0 +1,91 @@
+"""The compiled loops under the kernels. They check no bounds, so each output is surrounded by values that must stay."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+
+import kernelopt as ko
+from kernelopt import kernels
+from kernelopt.kernels.fused import Fused
+from kernelopt.kernels.sparse_rows import Splitter
+from kernelopt.kernels.sweep import sweep_in
+
+TYPES = [np.float32, np.float64]
+LAYOUTS = [
+    np.ascontiguousarray,
+    np.asfortranarray,
+    lambda A: np.repeat(A, 2, axis=0)[::2],
+    lambda A: A[::-1].copy()[::-1],
+]
+
+
+def run(a, b, powers, v, u):
+    frame, sums = np.full((len(a) + 2, len(b) + 140), 7, a.dtype), np.ones((2, max(len(a), len(b)) + 70))
+    sweep_in(a.dtype)(a, b, powers, frame[1:-1, 70:-70], v, sums[0, : len(a)], u, sums[1, : len(b)])
+    tile = frame[1:-1, 70:-70].copy()
+    frame[1:-1, 70:-70] = 7
+    assert (frame == 7).all() and (sums[0, len(a) :] == 1).all() and (sums[1, len(b) :] == 1).all()
+    return tile, sums[0, : len(a)] - 1, sums[1, : len(b)] - 1
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@given(
+    st.tuples(st.integers(1, 40), st.integers(1, 200), st.sampled_from([1, 2, 7, 128, 129, 300])),
+    st.sampled_from([0, 0.1, 1]),
+    st.tuples(st.sampled_from(LAYOUTS), st.sampled_from(LAYOUTS)),
+    st.booleans(),
+)
+def test_a_sweep_agrees_with_numpy_in_any_shape_and_layout(dtype, shape, density, layouts, powers):
+    random, (height, count, width) = np.random.default_rng(shape), shape
+    a = (random.random((height, width)) * (random.random((height, width)) < density)).astype(dtype)
+    b, v, u = (random.random(size).astype(dtype) for size in ((count, width), count, height))
+    expected = a.astype(float) @ (b := -4 * b / width).T
+    expected = np.exp2(expected) if powers else expected
+    found = run(layouts[0](a), layouts[1](b), powers, v, u)
+    for ours, theirs in zip(found, (expected, expected @ v, u @ expected), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=30 * np.finfo(dtype).eps, atol=2e-15)
+
+
+@pytest.mark.parametrize(("dtype", "least"), [(np.float32, -80), (np.float64, -600)])
+def test_powers_of_two_are_right_to_an_ulp_and_never_subnormal(dtype, least, random):
+    mpmath = pytest.importorskip("mpmath")
+    x = np.concatenate([random.uniform(-3, 1, 2000), random.uniform(least, 0, 500), np.arange(-9, 2) / 2]).astype(dtype)
+    extremes = np.array([0, -3, -1e30, -np.inf, np.nan], dtype)
+    one, both = np.ones((1, 1), dtype), np.append(x, extremes)
+    found = run(one, both[:, None], True, np.zeros_like(both), one[0])[0][0]
+    with mpmath.workprec(100):
+        errors = [abs(float(ours) / mpmath.power(2, float(power)) - 1) for ours, power in zip(found, x, strict=False)]
+    assert max(errors) < np.finfo(dtype).eps
+    np.testing.assert_array_equal(found[len(x) :], [1, 1 / 8, 2.0**least, 2.0**least, np.nan])
+
+
+@given(st.integers(0, 10**6), st.sampled_from([5, 300, 2**33]))
+def test_split_rows_multiply_as_scipy_does_even_in_columns_never_seen(seed, width):
+    random = np.random.default_rng(seed)
+    # Multiples of 2¹⁶ all fall in one bucket.
+    used = np.unique(np.append(random.integers(0, width, 150), 2**16 * np.arange(50)) % width)
+
+    def rows(count, odds):
+        values = random.normal(size=(count, len(used))) * (random.random((count, len(used))) < odds)
+        short = sparse.csr_array(values)
+        return values, sparse.csr_array((short.data, used[short.indices], short.indptr), (count, width))
+
+    split = Splitter(rows(60, random.random(len(used)) ** 8)[1])
+    (A, a), (B, b), chosen = rows(20, 0.1), rows(30, 0.2), random.integers(0, 20, 9)
+    out = np.empty((9, 25))
+    split.products(split(np.float64, a)[chosen], split(np.float64, b)[5:], out)
+    np.testing.assert_allclose(out, A[chosen] @ B[5:].T, atol=1e-13)
+
+
+@pytest.mark.parametrize("shift", [0, 1e6])
+def test_one_hot_columns_are_skipped_wherever_they_are_centered(shift, random):
+    X = np.hstack([np.eye(20)[random.integers(0, 20, 700)] for _ in range(10)] + [random.normal(size=(700, 2))])
+    X, v, gaussian = (X + shift) - shift, random.normal(size=700), kernels.Gaussian(gamma=0.1)
+    assert isinstance(gaussian.evaluator(X + shift, "fast").tile, Fused)
+    function = ko.kernel_ridge(X + shift, v, kernel=gaussian, intercept=False).certify(alpha=v)
+    new = (X[:300] + random.normal(size=X[:300].shape) * (np.arange(300) < 50)[:, None] + shift) - shift
+    np.testing.assert_allclose(function.decision_function(new + shift), rbf_kernel(new, X, 0.1) @ v, atol=1e-12)
+    np.testing.assert_allclose(kernels.Polynomial(3, 0.1)(new, X), polynomial_kernel(new, X, 3, 0.1), atol=1e-12)
