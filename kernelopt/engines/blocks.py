@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import parallel
 from ..arrays import Array, spans
-from .cache import CachedGram
+from .cache import CachedGram, combined
 from .dual import Dual
 from .face import Box, newton_step
 from .moves import LARGEST_BLOCK, newton_moves, optimize
 from .protocol import Job
 
 _ROUNDS = 10  # of pairwise moves and a Newton step, before a block counts as stalled
+_SCATTER, _IDLE = 8, 8  # in units of Evaluator.cost
 _FULL_ROUND = 1e7  # nanoseconds; a cheaper round, as with few free rows, counts for less
 
 
@@ -53,7 +53,10 @@ class Blocks:
         """Make room for `rows` and return their slots."""
         slots = self.slots[rows]
         new = rows[slots == 0]
-        if len(rows) - len(new) < 0.6 * max(len(rows), len(self.residents)) or len(rows) >= len(self.K):
+        # An entry put in place costs a scattered write, and each idle resident slows every move.
+        cost = self.gram.evaluator.cost
+        updating = len(new) * (cost + _SCATTER) + max(len(self.residents) - len(rows), 0) * _IDLE
+        if updating > len(rows) * cost / 2 or len(rows) >= len(self.K):
             self._build(rows)
         elif len(new):
             vacant = np.ones(max(len(rows), len(self.residents)) + 1, bool)
@@ -117,6 +120,6 @@ class Blocks:
         # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
         change[slots] = beta[slots] - dual.beta[rows]
-        pushed = np.concatenate(parallel.run(lambda part: self.K[part, :size] @ change, spans(size, 2**21 // size + 1)))
+        pushed = combined(self.K, moved := np.flatnonzero(change), change[moved], size)
         dual.move(chosen, beta[slots], dual.gradient[chosen] - pushed[slots])
         return solved

@@ -14,6 +14,14 @@ from .moves import add_rows
 _WORTH_KEEPING = 12  # the cost of an entry, in reads from memory
 
 
+def combined(matrix: Array, rows: Array, weights: Array, width: int) -> Array:
+    """weights·matrix[rows, :width], in the matrix's precision."""
+    out, factors = np.zeros(width, matrix.dtype), weights.astype(matrix.dtype, copy=False)
+    halves = spans(width, -(-width // 2) if len(rows) * width > 2**20 else width)
+    parallel.run(lambda part: add_rows(matrix, rows, factors, out[part], part.start), halves)
+    return out
+
+
 class CachedGram(Gram):
     """Rows marked as `recurring` are kept once they have cost as much to recompute as keeping them would."""
 
@@ -38,9 +46,7 @@ class CachedGram(Gram):
         self.keep(columns[due][: len(self.store) - self.count])
         slots = self.slots[columns]
         kept = slots >= 0
-        out, factors = np.zeros(self.size, self.store.dtype), weights[kept].astype(self.store.dtype)
-        halves = spans(self.size, -(-self.size // 2) if len(factors) * self.size > 2**20 else self.size)
-        parallel.run(lambda part: add_rows(self.store, slots[kept], factors, out[part], part.start), halves)
+        out = combined(self.store, slots[kept], weights[kept], self.size)
         return out[rows] + (np.float64(0) if kept.all() else super().combine(columns[~kept], weights[~kept], rows))
 
     @cached_property
