@@ -22,9 +22,9 @@ from .protocol import Iterate, Job
 _KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
-_ONCE = 20  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
+_ONCE = 12  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
 _ONE_BLOCK = 1_800  # rows in play that are not worth dividing
-_LEAST_SUBSET = 750  # rows
+_LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
 _HOPELESS = 5e-4  # rounding in the scores, from which float32 cannot correct its own errors
 _BLOCK_REDUCTION = 0.1  # by how much a block's violation falls, when rows outside it will move too
@@ -65,7 +65,7 @@ class _Search:
 
     def run(self) -> Iterator[Iterate]:
         dual, final, count = self.dual, self.job.tol / 2, len(self.everything)
-        if self.job.alpha is None and not self.kept:
+        if self.job.alpha is None and not (self.kept and self.precise):
             yield from self._warm_up()
         self._refresh(roughly=True)
         least, value, setbacks, roughly = np.inf, 0.0, 0, True
@@ -99,14 +99,15 @@ class _Search:
 
     def _warm_up(self) -> Iterator[Iterate]:
         """Solve roughly on growing random subsets, which is cheap and tells which of the other rows matter."""
-        count = len(self.everything)
-        sizes = [int(count / 4**k) for k in range(8, 0, -1) if count / 4**k >= _LEAST_SUBSET]
+        count, kept, self.kept = len(self.everything), self.kept, None
+        sizes = [_PROBE] if kept else [int(count / 4**k) for k in range(8, 0, -1) if count / 4**k >= _LEAST_SUBSET]
         order = self.random.permutation(count) if sizes else self.everything
         for size in sizes:
             rows = np.sort(order[:size])
             self.dual.play(self.gram, rows, self.gram.dot(self.dual.beta, rows))
             yield from self._rounds(0.05)
-        if sizes and np.count_nonzero(self.dual.free) > 0.6 * sizes[-1]:
+        self.kept = kept
+        if sizes and np.count_nonzero(self.dual.free) > (0.9 if kept else 0.6) * sizes[-1]:
             self._expect_all_free()
 
     def _expect_all_free(self) -> None:
@@ -159,8 +160,6 @@ class _Search:
         yield from (Iterate(v, alpha, primal, gap, False) for primal, gap in estimates.tolist())
         if not moving:
             self.kept, self.blocks.slow = None, True
-        elif not self.precise and 350 < kept.count < 0.3 * kept.size and self.dual.free.sum() > 0.85 * kept.count:
-            self._expect_all_free()
 
     def _round(self, goal: float, blur: float) -> tuple[bool, int]:
         """Whether the block was solved, and how many like it the rows in play would fill."""
