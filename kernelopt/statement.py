@@ -100,7 +100,7 @@ def resolve(data: TrainingSet, terms: Terms) -> tuple[Terms, Objective]:
     """Fit the kernel's defaults to the rows that count, and test it on them."""
     counted = data.weights > 0
     points = data.points if counted.all() else data.points[np.flatnonzero(counted)]
-    with parallel.numerics():
+    with np.errstate(all="ignore"):
         terms = terms._replace(kernel=terms.kernel.resolved(points, data.weights[counted], data.columns))
         return terms, terms.objective(data, require_valid(terms.kernel, points))
 

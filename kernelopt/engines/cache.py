@@ -61,8 +61,8 @@ class CachedGram(Gram):
 
     def keep(self, rows: Array) -> None:
         if len(rows):
-            end = self.count + len(rows)
-            self.evaluator.matrix(self.left_of(rows), self._all_right, out=self.store[self.count : end])
+            end, right = self.count + len(rows), self._all_right  # first, since that prepares every left row too
+            self.evaluator.matrix(self.left_of(rows), right, out=self.store[self.count : end])
             self.slots[rows], self.count = np.arange(self.count, end), end
 
     def fill(self, out: Array, rows: Array, columns: Array) -> None:

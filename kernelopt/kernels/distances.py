@@ -11,6 +11,7 @@ from .fused import Fused, Tile
 from .operands import inner_products, product_cost
 from .sparse_rows import SplitRows, Splitter
 
+_WORTH_LOOKING = 4e6  # terms in all the inner products of the rows, from which to look for zeros
 _SMALL = 2**16  # entries, up to which rows are moved in one piece, and the data set's own are kept
 
 
@@ -22,9 +23,12 @@ def _center(X: Points) -> tuple[Array | None, float]:
     if sparse.issparse(X):
         return None, np.inf
     sample = X[:: 1 + len(X) // 96]
+    mean = sample.sum(axis=0) / len(sample)
+    if len(X) ** 2 * X.shape[1] < _WORTH_LOOKING:
+        return mean, X.shape[1]
     few = np.sort(sample[:: 1 + len(sample) // 24], axis=0)
     common = few[len(few) // 4]
-    shares, mean = (sample == common).sum(axis=0) / len(sample), sample.sum(axis=0) / len(sample)
+    shares = (sample == common).sum(axis=0) / len(sample)
     taken = shares > 0.3
     return np.where(taken, common, mean), float(X.shape[1] - shares @ taken)
 

@@ -179,6 +179,11 @@ class Gaussian(_Exponential):
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         if self.sigma is not None or self.gamma is not None:
             return super().resolved(X, weights, columns)
+        return self._scaled_to(X, weights)
+
+    @staticmethod
+    @parallel.numerics()
+    def _scaled_to(X: Points, weights: Array) -> Kernel:
         shares = weights / (weights.sum() * X.shape[1])
         mean = (shares @ X).sum()
         if sparse.issparse(X):
