@@ -58,9 +58,9 @@ def sample(rows, is_sparse=False):
 
 
 def seconds(work):
-    """The best of as many runs as fit in a third of a second, and of two unless the first is long."""
+    """The best of a first run, which may load compiled code, and unless that is long of a third of a second more."""
     times = []
-    while (sum(times) < 0.33 and len(times) < 20) or (len(times) < 2 and sum(times) < 2):
+    while sum(times[1:]) < 0.33 and len(times) < 20 and sum(times[:1]) < 2:
         started = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
             work()

@@ -25,6 +25,7 @@ inlined = numba.njit(inline="always", **_OPTIONS)
 def compiled(function: Callable[..., Any]) -> Any:
     function.__qualname__ = f"{function.__name__}_{_VERSION:x}"
     dispatcher = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # raised when no folder is writable; each process then compiles for itself
+    # With no writable folder each process compiles for itself, and with NUMBA_DISABLE_JIT there is no dispatcher.
+    with suppress(RuntimeError, AttributeError):
         dispatcher.enable_caching()
     return dispatcher

@@ -106,15 +106,13 @@ class Blocks:
         rounds = _ROUNDS if self.K.dtype == np.float64 else _ROUNDS / 2
         while rounds > 0:
             # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
-            moves = 3 * size if inexact else newton_moves.py_func(size, np.count_nonzero(box.free))
+            moves = 3 * size if inexact else newton_moves(size, np.count_nonzero(box.free))
             made = optimize(self.K, gradient, *box, goal, moves)
             solved, rounds = made < moves or inexact, rounds - min(1, max(moves * size / _FULL_ROUND, 0.1))
             self.effort.spend(made * size * (0.5 if solved else 1), dual)
             if solved or job.overdue or self.effort.exhausted:
                 break
-            if 2 * made > newton_moves.py_func(
-                size, np.count_nonzero(box.free)
-            ):  # many more may have come free meanwhile
+            if 2 * made > newton_moves(size, np.count_nonzero(box.free)):  # many more may have come free meanwhile
                 newton_step(self.K, gradient, box)
                 self.effort.spend(made * size / 2, dual)
         # The loop's own gradient has gathered the rounding of every move.

@@ -1,9 +1,10 @@
-"""Compiled loops that choose the members of a block and copy their kernel values into it."""
+"""Compiled loops that choose the members of a block, copy their kernel values into it and move them."""
 
 import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled, inlined
+from .moves import add_rows, optimize
 
 _GROWTH = 0.7  # new rows in a round, as a share of the support
 _FULL = 0.8  # a block drops its idle members once a round needs less than this share of it
@@ -92,3 +93,62 @@ def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array,
     for k in range(1, size + 1):
         block[k, 0], block[0, k], block[k, k] = 0, 0, K[slots[grown[k]], grown[k]] + stiffness[grown[k]]
     return block, grown[1:]
+
+
+@inlined
+def move_members(
+    K: Array,
+    slots: Array,
+    noise: Array,
+    block: Array,
+    members: Array,
+    gradient: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    stiffness: Array,
+    epsilon: float,
+    intercept: bool,
+    b: float,
+    aim: float,
+    allowed: int,
+) -> tuple[int, float, float, float, float]:
+    """Move the members, and update every row's gradient.
+
+    Returns the number of moves, how far the block's own gradient drifted, the gain in the dual's smooth part, the
+    growth in Σ|β|, and the move's squared length in units of noise.
+    """
+    size = len(members) + 1
+    pull = np.empty(size, np.float32)
+    moved, least, most, paid = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    reach = 0.0 if intercept else np.inf
+    pull[0], moved[0], least[0], most[0], paid[0] = 0.0, 0.0, -reach, reach, 0.0
+    for k in range(1, size):
+        row = members[k - 1]
+        moved[k], least[k], most[k] = beta[row], lower[row], upper[row]
+        paid[k] = epsilon if beta[row] > 0 else -epsilon if beta[row] < 0 else 0.0
+        pull[k] = gradient[row] - b - paid[k]
+    made = optimize(block, pull, moved, least, most, epsilon, paid, aim, allowed)
+
+    homes, change, count = np.empty(size, np.int64), np.empty(size, K.dtype), 0
+    for k in range(1, size):
+        homes[count], change[count] = slots[members[k - 1]], moved[k] - beta[members[k - 1]]
+        count += moved[k] != beta[members[k - 1]]
+    pushed = np.empty(len(beta), K.dtype)
+    for row in range(len(beta)):
+        pushed[row] = 0
+    add_rows(K, homes[:count], change[:count], pushed, np.int64(0))
+    gain, growth, drift, length = 0.0, 0.0, 0.0, 0.0
+    for k in range(1, size):
+        row = members[k - 1]
+        step = moved[k] - beta[row]
+        fall = pushed[row] + stiffness[row] * step
+        gain, growth = gain + step * (gradient[row] - fall / 2), growth + abs(moved[k]) - abs(beta[row])
+        drift, length = (
+            max(drift, abs(gradient[row] - fall - b - paid[k] - pull[k])),
+            length + step * noise[row] * step * noise[row],
+        )
+        beta[row], gradient[row] = moved[k], gradient[row] - stiffness[row] * step
+    for row in range(len(beta)):
+        gradient[row] -= pushed[row]
+    return made, drift, gain, growth, length

@@ -7,12 +7,14 @@ import numpy as np
 from ..arrays import Array
 from ..compiled import compiled, inlined
 from ..kernels.sweep import sweep
-from .members import admit, choose
-from .moves import move_members, newton_moves, survey
+from .members import admit, choose, move_members
+from .moves import newton_moves, survey
 
 _BAND = 0.05  # a row joins a block if it is within this share of the worst violation of being a violator
 _ROUGH, _FINE = 0.1, 0.01  # by how much a round cuts the violation, while many rows leave their bounds and after
 _LONGEST = 2e6  # nominal nanoseconds of moves in one call
+
+_newton_moves = inlined(newton_moves)
 
 
 @compiled
@@ -49,7 +51,7 @@ def rounds(
         size = len(members) + 1
         crowded = violators > 0.1 * size and not hasty
         aim = max(violation * (_ROUGH if crowded else max(_FINE, min(goal / relative_gap / 2, _ROUGH))), blur)
-        allowed = newton_moves(size, max(free, size // 2))
+        allowed = _newton_moves(size, max(free, size // 2))
         moves, drift, more_gain, more_growth, more_length = move_members(
             K, slots, noise, block, members,
             gradient, beta, lower, upper, stiffness, epsilon, intercept, b, aim, allowed,

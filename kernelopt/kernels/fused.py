@@ -1,5 +1,6 @@
 """When a tile of inner products is computed by the compiled loop of sweep.py, rather than by BLAS and NumPy."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ Tile: TypeAlias = Callable[[Points, Points, Array], object]
 LEAST_EXPONENTS = {32: -80, 64: -600}
 
 _LEAST_ROWS, _LEAST_AREA = 16, 2**15  # a smaller tile gains nothing, and so need not wait for numba to load
+_COMPILING = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"  # the vectors of lanes.py exist only in compiled code
 _NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty(0)) for real in "fd"}
 
 
@@ -27,7 +29,8 @@ class Fused:
     @staticmethod
     def of(plain: Tile, width: int, terms: float, exp2: bool) -> Tile:
         """The faster for rows of this width with `terms` nonzeros. BLAS is faster per term, but cannot skip any."""
-        return Fused(plain, exp2) if 2 * terms < width + (56 if exp2 else -16) else plain
+        faster = 2 * terms < width + (56 if exp2 else -16)
+        return Fused(plain, exp2) if faster and _COMPILING else plain
 
     def suits(self, a: Points, b: Points) -> bool:
         return a.shape[0] >= _LEAST_ROWS and a.shape[0] * b.shape[0] >= _LEAST_AREA

@@ -14,6 +14,7 @@ from ..kernels.operands import Lazy
 from ..kernels.tiles import Evaluator, scratch
 
 _MIRRORED = 5e6  # the cost of a square block from which computing only one triangle pays
+_FEW = 500  # rows, which take no longer to prepare than some of them
 _COSTLY = 10  # the cost of an entry from which keeping that triangle for one more product pays
 
 
@@ -59,7 +60,7 @@ class Gram:
     @property
     def _whole(self) -> bool:
         """Whether to prepare all rows once. If a rough twin does the searching, only a few are ever wanted here."""
-        return "left" in vars(self) or not self.evaluator.rough
+        return "left" in vars(self) or not self.evaluator.rough or self.size <= _FEW
 
     def right(self, columns: Array | None) -> Points:
         return self.evaluator.mirror(self.left_of(columns))
