@@ -100,6 +100,13 @@ def test_with_numba_switched_off_as_coverage_tools_do():
     assert [*map(float, output.split())] == pytest.approx(expected, rel=2e-6)
 
 
+def test_predicting_a_few_rows_does_not_load_numba(tmp_path):
+    model_for(losses.Squared(), 3000, 4).solve().save(tmp_path / "model")
+    code = "import sys, kernelopt as ko; ko.load(sys.argv[1]).predict([[0] * 4] * 15); print('numba' in sys.modules)"
+    command = [sys.executable, "-c", code, tmp_path / "model"]
+    assert subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).strip() == "False"
+
+
 def test_importing_loads_no_heavy_library():
     code = "import sys, kernelopt; print({'cvxpy', 'numba', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules))"
     assert python(code) == "set()"

@@ -14,7 +14,8 @@ Tile: TypeAlias = Callable[[Points, Points, Array], object]
 # By the number of bits. Smaller powers of two are negligible, and make later products subnormal, which is very slow.
 LEAST_EXPONENTS = {32: -80, 64: -600}
 
-_LEAST_ROWS, _LEAST_AREA = 16, 2**15  # a smaller tile gains nothing, and so need not wait for numba to load
+# A smaller tile gains nothing, and so need not wait for numba to load.
+_LEAST_ROWS, _LEAST_COLUMNS, _LEAST_AREA = 16, 32, 2**15
 _COMPILING = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"  # the vectors of lanes.py exist only in compiled code
 _NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty(0)) for real in "fd"}
 
@@ -33,7 +34,7 @@ class Fused:
         return Fused(plain, exp2) if faster and _COMPILING else plain
 
     def suits(self, a: Points, b: Points) -> bool:
-        return a.shape[0] >= _LEAST_ROWS and a.shape[0] * b.shape[0] >= _LEAST_AREA
+        return a.shape[0] >= _LEAST_ROWS and b.shape[0] >= max(_LEAST_COLUMNS, _LEAST_AREA / a.shape[0])
 
     def __call__(self, a: Points, b: Points, out: Array) -> None:
         if self.suits(a, b) and isinstance(a, np.ndarray) and out.strides[1] == out.itemsize:
