@@ -53,7 +53,12 @@ def squares(X: Points) -> Points:
 
 def squared_norms(X: Points) -> Array:
     """‖x‖² for each row."""
-    return squares(X) @ np.ones(X.shape[1]) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    if not sparse.issparse(X):
+        return np.einsum("ij,ij->i", X, X)
+    X, norms = X.tocsr(), np.zeros(X.shape[0])
+    filled = np.flatnonzero(np.diff(X.indptr))
+    norms[filled] = np.add.reduceat(X.data**2, X.indptr[filled])
+    return norms
 
 
 def scale_rows(X: Points, factors: Array) -> Points:

@@ -12,6 +12,7 @@ from kernelopt import kernels
 from kernelopt.kernels.fused import Fused
 from kernelopt.kernels.sparse_rows import Splitter
 from kernelopt.kernels.sweep import sweep_in
+from tests.samples import classification
 
 TYPES = [np.float32, np.float64]
 LAYOUTS = [
@@ -89,3 +90,19 @@ def test_one_hot_columns_are_skipped_wherever_they_are_centered(shift, random):
     new = (X[:300] + random.normal(size=X[:300].shape) * (np.arange(300) < 50)[:, None] + shift) - shift
     np.testing.assert_allclose(function.decision_function(new + shift), rbf_kernel(new, X, 0.1) @ v, atol=1e-12)
     np.testing.assert_allclose(kernels.Polynomial(3, 0.1)(new, X), polynomial_kernel(new, X, 3, 0.1), atol=1e-12)
+
+
+def test_a_row_whose_norm_overflows_scores_the_intercept_in_a_large_batch_too():
+    X, y = classification(1200, 8)
+    solution, new = ko.svm(X, y).solve(), X[:900].copy()
+    new[0, 0] = 1e155
+    assert len(solution.support) % 32 and solution.decision_function(new)[0] == pytest.approx(solution.intercept)
+
+
+def test_hashed_features_cost_no_memory_for_their_empty_columns():
+    X, y = classification(600, 6)
+    short = sparse.csr_array(X)
+    wide = sparse.csr_array((short.data, short.indices * np.int64(2**37), short.indptr), (600, 2**40))
+    expected = ko.svm(X, y, kernel=kernels.Gaussian(gamma=0.2)).solve().decision_function(X)
+    found = ko.svm(wide, y, kernel=kernels.Gaussian(gamma=0.2)).solve().decision_function(wide)
+    assert found == pytest.approx(expected, abs=1e-3)

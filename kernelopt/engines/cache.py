@@ -66,7 +66,7 @@ class CachedGram(Gram):
             self.slots[rows], self.count = np.arange(self.count, end), end
 
     def fill(self, out: Array, rows: Array, columns: Array) -> None:
-        if self.source and len(rows) == len(columns) == self.size:
+        if self.source and rows is columns and np.array_equal(rows, np.arange(self.size)):
             return self.source.copy_to(out)
         kept = self.slots[rows] >= 0
         if np.count_nonzero(kept) < 0.6 * len(rows):

@@ -185,11 +185,11 @@ class Gaussian(_Exponential):
     @parallel.numerics()
     def _scaled_to(X: Points, weights: Array) -> Kernel:
         shares = weights / (weights.sum() * X.shape[1])
-        mean = (shares @ X).sum()
         if sparse.issparse(X):
-            stored = np.diff(X.indptr)
+            mean = np.repeat(shares, stored := np.diff(X.indptr)) @ X.data
             variance = np.repeat(shares, stored) @ (X.data - mean) ** 2 + shares @ (X.shape[1] - stored) * mean**2
         else:
+            mean = (shares @ X).sum()
             variance = sum(parallel.run(lambda rows: shares[rows] @ squared_norms(X[rows] - mean), row_blocks(X)))
         if variance <= (1e-12 * mean) ** 2 and X.min() == X.max():
             return Gaussian(gamma=1.0)

@@ -59,7 +59,8 @@ def sweep(a: Array, b: Array, powers: bool, out: Array, v: Array, sums: Array, u
             start, features = layer * depth, min(depth, width - layer * depth)
             for k in range(features if transposed or used < lanes else 0):
                 at = first + (start + k) * (b.strides[1] // b.itemsize)
-                store(buffer, strip + k * lanes, load(b, at) if used == lanes else zero)
+                # Unused lanes repeat a row, since zeros would turn an infinite distance into NaN.
+                store(buffer, strip + k * lanes, load(b, at) if used == lanes else spread(b[first, start + k]))
             for j in range(0 if transposed and used == lanes else used):
                 for k in range(features):
                     buffer[np.uint64(strip + k * lanes + j)] = b[np.uint64(first + j), np.uint64(start + k)]
