@@ -223,3 +223,10 @@ def test_a_bad_value_deep_in_a_memory_map_is_found(tmp_path):
     np.save(tmp_path / "X.npy", X)
     with pytest.raises(ko.InputError, match=r"X\[8500, 1\] is NaN"):
         ko.rbf_network(np.load(tmp_path / "X.npy", mmap_mode="r"), y)
+
+
+@pytest.mark.parametrize("C", [0.01, 1])
+def test_streaming_does_not_cycle_across_the_hinge_when_one_class_is_rare(C, random):
+    X = random.normal(size=(900, 12))
+    model = ko.rbf_network(X, random.random(900) < 0.13, centers=X[:3], loss=ko.losses.Hinge(), C=C, penalty="ridge")
+    assert model.solve(solver="streaming").objective == pytest.approx(model.primal().solve().objective, rel=2e-6)

@@ -92,9 +92,9 @@ class _Search:
         self.decrement, reuse = decrement, last or (near and not slow and not start.width)
         if not self.cautious:
             self._move(start.at(start.theta + direction), new_hessian=not reuse)
-        if self.cautious or not (
-            self.value <= value - decrement / 10 or abs(self.gradient @ direction) < decrement / 2
-        ):
+        # Near the optimum rounding hides the gain, and the slope decides. Across a kink it could mislead.
+        level = self.value <= value * (1 + 1e-11) and abs(self.gradient @ direction) < decrement / 2
+        if self.cautious or not (level or self.value <= value - decrement / 10):
             length = self._length(start, direction, -decrement)
             self._move(start.at(start.theta + length * direction), new_hessian=not last)
             self.cautious = length < 0.5
