@@ -37,14 +37,13 @@ y = X[:, 0] * X[:, 1] > X[:, 2] * X[:, 3]
 
 def startup():
     """What numba costs in the first process after installing, and in later ones."""
-    timed = (
-        "t = time.perf_counter(); ko.svm(X, y).solve(); ko.svm(X[:99], y[:99]).solve(); print(time.perf_counter() - t)"
-    )
+    timed = "for n in (2000, 99): t = time.perf_counter(); ko.svm(X[:n], y[:n]).solve(); print(time.perf_counter() - t)"
     with tempfile.TemporaryDirectory() as cache:
         for name in ("first", "later"):
             command = [sys.executable, "-c", SETUP.format(rows=2_000, width=300) + timed]
-            seconds = float(subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
-            print(f"  {name} process, two small solves: {duration(seconds)}")
+            times = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}).split()
+            single, double = (duration(float(seconds)) for seconds in times)
+            print(f"  {name} process: {single} for a small solve in float32, then {double} for one in float64")
 
 
 def interrupt():

@@ -1,7 +1,8 @@
 """Compiling with numba at first use."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -22,10 +23,23 @@ _OPTIONS: dict[str, Any] = {
 inlined = numba.njit(inline="always", **_OPTIONS)
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for garbage among the compiler's objects would take a fifth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def compiled(function: Callable[..., Any]) -> Any:
     function.__qualname__ = f"{function.__name__}_{_VERSION:x}"
     dispatcher = numba.njit(**_OPTIONS)(function)
     # With no writable folder each process compiles for itself, and with NUMBA_DISABLE_JIT there is no dispatcher.
     with suppress(RuntimeError, AttributeError):
+        dispatcher.compile = _without_collecting()(dispatcher.compile)
         dispatcher.enable_caching()
     return dispatcher

@@ -3,10 +3,20 @@
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 from .arrays import Array, Points
 from .solution import Solution
+
+
+def get_scorer(scoring: Any) -> Any:
+    """scikit-learn's, except for accuracy: its checks of the labels take a tenth of a whole grid's time."""
+    return _accuracy if isinstance(scoring, str) and scoring == "accuracy" else metrics.get_scorer(scoring)
+
+
+def _accuracy(estimator: Any, X: Points, y: Array, sample_weight: Array | None = None) -> float:
+    return float(np.average(estimator.predict(X) == y, weights=sample_weight))
 
 
 class Scorable(BaseEstimator):

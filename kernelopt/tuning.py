@@ -140,8 +140,9 @@ def fold_scores(
 ) -> Array:
     """fold × objective × value. The objectives differ only in their kernels."""
     from joblib import Parallel, delayed
-    from sklearn.metrics import get_scorer
     from sklearn.model_selection import LeaveOneOut, check_cv
+
+    from .scoring import get_scorer
 
     data = objectives[0].data
     if objectives[0].sides and any(bounds.points is None for bounds in objectives[0].sides.bounds):

@@ -106,3 +106,11 @@ def test_hashed_features_cost_no_memory_for_their_empty_columns():
     expected = ko.svm(X, y, kernel=kernels.Gaussian(gamma=0.2)).solve().decision_function(X)
     found = ko.svm(wide, y, kernel=kernels.Gaussian(gamma=0.2)).solve().decision_function(wide)
     assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_sum_of_kernels_multiplies_term_by_term(random):
+    X, v = random.normal(size=(900, 5)), random.normal(size=900)
+    kernel = kernels.Gaussian(gamma=0.1) + kernels.Gaussian(gamma=1).on([0, 1]) + kernels.Polynomial(3, 0.1)
+    function = ko.kernel_ridge(X, v, kernel=kernel, intercept=False).certify(alpha=v)
+    K = rbf_kernel(X, gamma=0.1) + rbf_kernel(X[:, :2], gamma=1) + polynomial_kernel(X, degree=3, gamma=0.1)
+    np.testing.assert_allclose(function.decision_function(X), K @ v, atol=1e-10)

@@ -29,7 +29,10 @@ class KeptGram(CachedGram):
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram, np.inf)
         self.last, self.members = np.empty((0, 0), np.float32), np.arange(0)
-        self.own = isinstance(self.evaluator.tile, Fused) and self.size * self.cost < _OWN_ROW
+        precise = self.store.dtype == np.float64
+        self.own = precise and isinstance(self.evaluator.tile, Fused) and self.size * self.cost < _OWN_ROW
+        # Each type of argument is compiled apart. Rows in float32 are costly ones, and None leaves out their sweep.
+        self._no_operands = (np.empty((0, 0)) if precise else None,) * 2
         self.least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))
         self.wanted = np.arange(self.size if self.size <= AT_ONCE else 0)
 
@@ -39,7 +42,7 @@ class KeptGram(CachedGram):
         False if the problem needs Newton steps or more digits.
         """
         risk, estimates, made = dual.risk, np.empty((int(min(most, _MOST_ROUNDS)), 2)), 0
-        operands = (self.left, self._all_right.T) if self.own else (np.empty((0, 0), self.store.dtype),) * 2
+        operands = (self.left, self._all_right.T) if self.own else self._no_operands
         while not made:
             self.keep(supplied := self.wanted[self.slots[self.wanted] < 0])
             with parallel.aside():

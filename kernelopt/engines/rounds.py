@@ -19,7 +19,7 @@ _newton_moves = inlined(newton_moves)
 
 @compiled
 def rounds(
-    left: Array, right: Array, K: Array, slots: Array, count: int, noise: Array, block: Array, members: Array,
+    left: Array | None, right: Any, K: Array, slots: Array, count: int, noise: Array, block: Array, members: Array,
     rows: Array, gradient: Array, beta: Array, lower: Array, upper: Array, stiffness: Array, epsilon: float,
     intercept: bool, margin: float, value: float, mass: float,
     goal: float, blur: float, least: int, supplied: bool, hasty: bool, estimates: Array,
@@ -43,10 +43,11 @@ def rounds(
         active, new, free, violators = choose(
             up, down, b, _BAND * violation, slots, beta, 0 if supplied and not made else least
         )
-        if len(new) and not len(left):
+        if left is not None:
+            count = _keep(new, left, right, K, slots, count, beta[:0])
+        if len(new) and slots[new[0]] < 0:
             wanted = new
             break
-        count = _keep(new, left, right, K, slots, count, beta[:0])
         block, members = admit(K, slots, stiffness, active, block, members)
         size = len(members) + 1
         crowded = violators > 0.1 * size and not hasty
@@ -63,8 +64,8 @@ def rounds(
 
 @inlined
 def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: int, no_sums: Array) -> int:
-    """Compute the new rows of K, and return how many it then has."""
-    if len(new):
+    """Compute the new rows of K if there are operands, and return how many it then has."""
+    if len(new) and len(left):
         chosen = np.empty((len(new), left.shape[1]), left.dtype)
         for k in range(len(new)):
             slots[new[k]] = count + k
@@ -73,4 +74,5 @@ def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: 
         # A step of 1 and np.bool_ give these the types of `sweep_in`, so that there is nothing more to compile.
         out, nothing = K[count : count + len(new) : 1], K[0, :0:1]
         sweep(chosen[::1], right.T[:, ::1], np.bool_(True), out, nothing, no_sums, nothing, no_sums)
-    return count + len(new)
+        count += len(new)
+    return count

@@ -18,7 +18,7 @@ from .base import Kernel
 from .domains import Domain
 from .features import FeatureMap, series_map
 from .operands import Bundle
-from .tiles import Evaluator, Precision, scratch
+from .tiles import Evaluator, Precision, Summed, scratch
 from .validity import Proof, derive
 
 
@@ -212,6 +212,10 @@ class Pair(Kernel):
 
 
 class Sum(Pair):
+    def _joined(self, one: Evaluator, two: Evaluator) -> Evaluator:
+        joined = super()._joined(one, two)
+        return replace(joined, tile=Summed(joined.tile, (one, two)))
+
     def formula(self, a: Formula, b: Formula) -> Formula:
         return added([self.first.formula(a, b), self.second.formula(a, b)])
 

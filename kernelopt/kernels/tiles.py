@@ -14,7 +14,7 @@ from scipy import sparse
 
 from .. import parallel
 from ..arrays import Array, Points, spans
-from .fused import Fused
+from .fused import Fused, Tile
 from .operands import Bundle, Lazy
 from .sparse_rows import SplitRows
 
@@ -48,7 +48,7 @@ class Evaluator:
     Holding the constant apart keeps the digits of a nearly constant kernel.
     """
 
-    tile: Callable[[Points, Points, Array], object]
+    tile: Tile
     diagonal: Callable[[Points], Array]  # k(x, x) − constant
     noise: Callable[[Points], Array]  # a tile's entry is off by at most eps·noise(a)·noise(b)
     left: Callable[[Points], Points] = unchanged
@@ -153,22 +153,29 @@ class Evaluator:
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
         v = v.astype(self.dtype, copy=False)
         height = self.panel_rows(left, right)
-        fused = self.fused(left, right) if v.ndim == 1 and not entries else None
+        fused = v.ndim == 1 and not entries and self.fused(left, right)
         width = (_FUSED_AREA if fused else self.tile_area(right)) // height
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
 
         def panel(rows: slice) -> None:
             a = left[rows]
             for b, weights in blocks:
-                if fused:
-                    fused.add_products(a, b, weights, out[rows])
-                    continue
-                with scratch(a.shape[0], b.shape[0], self.dtype) as values:
-                    self.tile(a, b, values)
-                    out[rows] += (entries(values) if entries else values) @ weights
+                self._add_product(a, b, weights, out[rows], entries)
 
         parallel.run(panel, spans(len(out), height), self._worth_threads(left, right))
         return out.astype(np.float64, copy=False)
+
+    def _add_product(self, a: Points, b: Points, v: Array, out: Array, entries: Callable[..., Any] | None) -> None:
+        plain = v.ndim == 1 and not entries
+        if plain and isinstance(self.tile, Summed):
+            for term, left, right in zip(self.tile.terms, a.parts, b.parts, strict=True):
+                term._add_product(left, right, v, out, None)
+        elif plain and (fused := self.fused(a, b)):
+            fused.add_products(a, b, v, out)
+        else:
+            with scratch(a.shape[0], b.shape[0], self.dtype) as values:
+                self.tile(a, b, values)
+                out += (entries(values) if entries else values) @ v
 
     def fused(self, left: Points, right: Points) -> Fused | None:
         """The tile, if one compiled loop computes it for operands of this size."""
@@ -187,6 +194,17 @@ class Evaluator:
             return max(count, 1)
         most = max(isqrt(area), area // right.shape[0])
         return -(-count // (2 * -(-count // (2 * most))))
+
+
+@dataclass(frozen=True)
+class Summed:
+    """A `tile` that adds those of its `terms`, on bundled operands. Its products are theirs, which may be fused."""
+
+    tile: Tile
+    terms: tuple[Evaluator, ...]
+
+    def __call__(self, a: Bundle, b: Bundle, out: Array) -> None:
+        self.tile(a, b, out)
 
 
 class scratch:
