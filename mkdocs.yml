@@ -37,3 +37,5 @@ markdown_extensions:
       generic: true
 extra_javascript:
   - https://unpkg.com/mathjax@3/es5/tex-svg.js
+extra_css:
+  - wide.css
