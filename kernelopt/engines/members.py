@@ -1,4 +1,7 @@
-"""Compiled loops that choose the members of a block, copy their kernel values into it and move them."""
+"""Compiled loops that choose the members of a block, copy their kernel values into it and move them.
+
+They zero their arrays by hand, since each variant of np.zeros would lengthen the first compile.
+"""
 
 import numpy as np
 
@@ -37,7 +40,7 @@ def choose(
         claim[k] = weight * weight * (weight if up[k] - b > b - down[k] else -weight)
         support, free, candidates = support + (beta[k] != 0), free + (up[k] == down[k]), candidates + (weight > 0)
         violators, missing = violators + ((up[k] != down[k]) & (urgency > 0)), missing + (~kept & (urgency > 0))
-    missing *= least
+    missing = missing if least else 0
     credit = np.empty(2)
     credit[0] = credit[1] = 0.0
     count, rising, falling, quota = 0, 0.0, 0.0, max(float(least), _GROWTH * support)

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from .. import parallel
 from ..arrays import Array, Points, as_csr, dense, row_blocks, spans, squared_norms, with_values
-from .fused import Fused, Tile
-from .operands import inner_products, product_cost
+from .fused import Tile
+from .operands import dense_products
 from .sparse_rows import SplitRows, Splitter
 
 _WORTH_LOOKING = 4e6  # terms in all the inner products of the rows, from which to look for zeros
@@ -76,8 +76,7 @@ class Frame:
         """What multiplies `left` operands by their `mirror`, and its cost."""
         if self.center is None:
             return self._split.products, self._split.cost
-        width = len(self.center)
-        return Fused.of(inner_products, width, self.terms, exp2=False), product_cost(width, self.terms)
+        return dense_products(len(self.center), self.terms)
 
     def left(self, dtype: type, P: Points) -> Points:
         """Rows (a, −‖a‖², 1), whose inner products with the rows (2b, 1, −‖b‖²) of `mirror` are −‖a − b‖²."""

@@ -19,9 +19,9 @@ from .algebra import polynomial_of
 from .base import Kernel
 from .domains import Domain
 from .features import LINEAR, FeatureMap, series_map
-from .fused import Fused, Tile
+from .fused import Tile
 from .maps import After, Mapped, called
-from .operands import inner_products, product_cost
+from .operands import dense_products
 from .sparse_rows import Splitter
 from .tiles import Evaluator, Precision, unchanged
 from .validity import Proof, derive, examine
@@ -48,7 +48,7 @@ class DotProduct(Kernel):
             multiply, cost = split.products, split.cost
         else:
             terms = np.count_nonzero(sample := X[:: 1 + len(X) // 96]) / len(sample)
-            multiply, cost = Fused.of(inner_products, X.shape[1], terms, exp2=False), product_cost(X.shape[1], terms)
+            multiply, cost = dense_products(X.shape[1], terms)
 
         def tile(a: Points, b: Points, out: Array) -> None:
             multiply(a, b, out)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, Points
+from .fused import Fused, Tile
 
 
 class Bundle:
@@ -31,12 +32,12 @@ class Lazy:
         return self.make(rows)
 
 
-def product_cost(width: int, terms: float) -> float:
-    """The `Evaluator.cost` of a kernel whose tiles are inner products of dense rows with so many nonzero `terms`."""
-    return 3 + min(width, 2 * terms) / 20
+def dense_products(width: int, terms: float) -> tuple[Tile, float]:
+    """The tile of inner products for dense rows with so many nonzero `terms`, and its `Evaluator.cost`."""
+    return Fused.of(_by_blas, width, terms, exp2=False), 3 + min(width, 2 * terms) / 20
 
 
-def inner_products(a: Points, b: Points, out: Array) -> None:
+def _by_blas(a: Points, b: Points, out: Array) -> None:
     if sparse.issparse(a):  # new rows, against dense training rows
         out[:] = a @ b.T
     else:

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array, Points, as_csr
-from .fused import Fused
-from .operands import inner_products, product_cost
+from .operands import dense_products
 
 _COMMON = 0.035  # the share of rows in which a column must be nonzero for a dense product to be the faster
 _MOST_COMMON = 256
@@ -47,9 +46,9 @@ class Splitter:
         common = np.flatnonzero(shares > _COMMON)
         common = np.sort(common[np.argsort(-shares[common], kind="stable")[:_MOST_COMMON]])
         self.common, terms = columns[common], shares[common].sum()
-        self._dense_products = Fused.of(inner_products, len(common), terms, exp2=False)
+        self._dense_products, cost = dense_products(len(common), terms)
         shares[common] = 0
-        self.cost = product_cost(len(common), terms) + 2 + 2 * shares @ shares
+        self.cost = cost + 2 + 2 * shares @ shares
 
     def __call__(self, dtype: type, P: Points, *extra: Array) -> SplitRows:
         """`extra` columns go after the common ones."""
