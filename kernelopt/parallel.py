@@ -11,9 +11,10 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,10 +33,8 @@ class _Process:
     def __init__(self) -> None:
         self.blas = ThreadpoolController().select(user_api="blas").lib_controllers
         self.cores = os.cpu_count() or 1
-        self.helpers: dict[int, set[int]] = {}  # each pool thread's cores, once they have been set
-        self.pool = ThreadPoolExecutor(
-            self.cores, "kernelopt", lambda: self.helpers.setdefault(threading.get_native_id(), set())
-        )
+        self.helpers: dict[Any, set[int]] = {}  # each helper thread's cores, once they have been set
+        self.calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.lock = threading.Lock()
         self.users = 0
         self.blas_threads: list[int] = []
@@ -45,7 +44,21 @@ class _Process:
             library.set_num_threads(count)
         OpenBLASController.clear_controlling_thread()  # or no other thread could change the limit again
 
-    def send_helpers_elsewhere(self) -> None:
+    def call_helpers(self, count: int, call: Callable[[], None]) -> None:
+        """A ThreadPoolExecutor would take twice as long to hand over, which a solve does hundreds of times."""
+        while len(self.helpers) < count:
+            (helper := threading.Thread(target=self._serve, name="kernelopt", daemon=True)).start()
+            self.helpers[helper.native_id] = set()
+        self._send_helpers_elsewhere()
+        for _ in range(count):
+            self.calls.put(call)
+
+    def _serve(self) -> None:
+        np.seterr(all="ignore")
+        while True:
+            self.calls.get()()
+
+    def _send_helpers_elsewhere(self) -> None:
         """Linux wakes a thread on its waker's core and, in a virtual machine, may leave it there for a whole solve."""
         if sys.platform == "linux":
             others = (allowed := os.sched_getaffinity(0)) - {_libc().sched_getcpu()} or allowed
@@ -62,7 +75,7 @@ def _libc() -> ctypes.PyDLL:
 
 @functools.cache
 def _process(pid: int) -> _Process:
-    """Keyed by process, because a fork inherits the pool without its threads."""
+    """Keyed by process, because a fork does not inherit the threads."""
     return _Process()
 
 
@@ -90,7 +103,7 @@ def numerics() -> Iterator[int]:
 
 def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: bool = True) -> list[Result]:
     """`function` of each task, in order. The caller works too, so Ctrl-C waits for one task at most."""
-    if (flag := getattr(_local, "abandoned", None)) and flag.is_set():
+    if (flag := getattr(_local, "running", None)) and not flag.locked():
         raise CancelledError  # a helper in a long task stops once its caller has been interrupted
     tasks = [*tasks]
     with np.errstate(all="ignore"):
@@ -99,37 +112,49 @@ def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: boo
 
 
 def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
+    process = _process(os.getpid())
     queue = deque(enumerate(tasks))
     results: list[Any] = [None] * len(queue)
-    turns = threading.Lock()
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+    places: deque[int] = deque()
+    running, turns = threading.Lock(), threading.Lock()
 
-    @np.errstate(all="ignore")
-    def drain(abandoned: threading.Event) -> None:
-        _local.abandoned, _local.turns = abandoned, turns
+    def drain() -> None:
+        _local.running, _local.turns = running, turns
         try:
-            while True:
-                try:
-                    position, task = queue.popleft()
-                except IndexError:
-                    return
+            for position, task in _taken(queue):
                 results[position] = function(task)
         finally:
             queue.clear()
-            _local.abandoned = None
+            _local.running = None
             _end_turn()
 
-    with numerics() as threads:
-        abandoned, process = threading.Event(), _process(os.getpid())
-        process.send_helpers_elsewhere()
-        helpers = [process.pool.submit(drain, abandoned) for _ in range(min(threads, len(queue)) - 1)]
+    def assist() -> None:
+        for _ in islice(_taken(places), 1):
+            try:
+                drain()
+                outcomes.put(None)
+            except BaseException as error:
+                outcomes.put(error)
+
+    with numerics() as threads, running:
+        places.extend(range(helpers := min(threads, len(tasks)) - 1))
         try:
-            drain(abandoned)
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+            process.call_helpers(helpers, assist)
+            drain()
         finally:
-            abandoned.set()
+            helpers -= len([*_taken(places)])  # one that has not come yet is not waited for
+        for _ in range(helpers):
+            if error := outcomes.get():
+                raise error
     return results
+
+
+def _taken(queue: deque[Task]) -> Iterator[Task]:
+    """Its items, which other threads may be taking too."""
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()
 
 
 @contextmanager
@@ -140,7 +165,7 @@ def aside() -> Iterator[None]:
     """
     _end_turn()
     yield
-    if getattr(_local, "abandoned", None):
+    if getattr(_local, "running", None):
         _local.has_turn = _local.turns.acquire(timeout=_LONGEST_TURN)
 
 

@@ -1,5 +1,7 @@
 """Products with a tall matrix, threaded over fixed blocks of rows so that the thread count never changes a sum."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -8,10 +10,11 @@ from .arrays import Array, Points, scale_rows, spans
 
 _LANES = 4
 _BLOCK = 2**19  # bytes
+_LEAST_READ = 2**22  # bytes, from which a second thread repays its waking
 
 
-def _lanes(A: Array) -> list[slice]:
-    return list(spans(len(A), max(1, len(A) if A.nbytes < 4 * _BLOCK else -(-len(A) // _LANES))))
+def _by_lanes(work: Callable[[slice], Array], A: Array, least: int = _LEAST_READ) -> list[Array]:
+    return [work(slice(0, len(A)))] if A.nbytes < least else parallel.run(work, spans(len(A), -(-len(A) // _LANES)))
 
 
 def times(A: Points, v: Array) -> Array:
@@ -19,7 +22,7 @@ def times(A: Points, v: Array) -> Array:
     if sparse.issparse(A):
         return A @ v
     v = v.astype(A.dtype, copy=False)
-    return np.concatenate(parallel.run(lambda rows: A[rows] @ v, _lanes(A)), dtype=np.float64)
+    return np.concatenate(_by_lanes(lambda rows: A[rows] @ v, A), dtype=np.float64)
 
 
 def combination(u: Array, A: Points) -> Array:
@@ -27,14 +30,14 @@ def combination(u: Array, A: Points) -> Array:
     if sparse.issparse(A):
         return u @ A
     u = u.astype(A.dtype, copy=False)
-    return sum(parallel.run(lambda rows: u[rows] @ A[rows], _lanes(A)), np.zeros(A.shape[1]))
+    return sum(_by_lanes(lambda rows: u[rows] @ A[rows], A), np.zeros(A.shape[1]))
 
 
 def square(A: Points, h: Array) -> Array:
     """Aᵀ·diag(h)·A for h ≥ 0, at the cost of the rows where h > 0."""
     if sparse.issparse(A):
         return (A.T @ scale_rows(A, h)).toarray()
-    height = max(_BLOCK // max(1, A[:1].nbytes), 512)
+    height = max(_BLOCK // max(1, A[:1].nbytes), 512, 3 * A.shape[1])
 
     def lane(rows: slice) -> Array:
         total = np.zeros((A.shape[1],) * 2, A.dtype)
@@ -44,4 +47,4 @@ def square(A: Points, h: Array) -> Array:
             total += weighted.T @ weighted
         return total
 
-    return sum(parallel.run(lane, _lanes(A)), np.zeros((A.shape[1],) * 2))
+    return sum(_by_lanes(lane, A, 3 * _BLOCK), np.zeros((A.shape[1],) * 2))

@@ -8,9 +8,10 @@ from ..arrays import Array, spans
 from .cache import CachedGram, combined
 from .dual import Dual
 from .face import Box, newton_step
-from .moves import LARGEST_BLOCK, newton_moves, optimize
+from .moves import SPARE_COLUMNS, newton_moves, optimize
 from .protocol import Job
 
+_LARGEST = 2**14  # rows of a block
 _ROUNDS = 10  # of pairwise moves and a Newton step, before a block counts as stalled
 _SCATTER, _IDLE = 8, 8  # in units of Evaluator.cost
 _FULL_ROUND = 1e7  # nanoseconds; a cheaper round, as with few free rows, counts for less
@@ -39,7 +40,7 @@ class Blocks:
     def __init__(self, gram: CachedGram, stiffness: Array, memory: float, effort: Effort) -> None:
         self.gram, self.stiffness, self.effort = gram, stiffness, effort
         self.largest = self.room(gram, memory)
-        self.K: Array = np.zeros((1, 1), gram.evaluator.dtype)
+        self.K: Array = np.zeros((1, 1 + SPARE_COLUMNS), gram.evaluator.dtype)
         self.residents = np.arange(0)  # the row in each slot from 1
         self.slots = np.zeros(gram.size, int)  # each row's slot, or 0
         self.slow = False  # pairwise moves have had their turn already
@@ -47,7 +48,7 @@ class Blocks:
     @staticmethod
     def room(gram: CachedGram, memory: float) -> int:
         """The rows of the largest block. A Newton step holds a second matrix of its size."""
-        return min(LARGEST_BLOCK, int(np.sqrt(memory / 2 / np.dtype(gram.evaluator.dtype).itemsize))) - 1
+        return min(_LARGEST, int(np.sqrt(memory / 2 / np.dtype(gram.evaluator.dtype).itemsize))) - 1
 
     def _load(self, rows: Array) -> Array:
         """Make room for `rows` and return their slots."""
@@ -76,7 +77,8 @@ class Blocks:
         size = len(rows)
         if size >= len(self.K):
             del self.K
-            self.K = np.empty((min(int(1.25 * size), self.largest, self.gram.size) + 1,) * 2, self.gram.evaluator.dtype)
+            height = min(int(1.25 * size), self.largest, self.gram.size) + 1
+            self.K = np.empty((height, height + SPARE_COLUMNS), self.gram.evaluator.dtype)
             self.K[0] = 0
         self.slots[self.residents] = 0
         self.residents, self.slots[rows] = rows.copy(), (slots := np.arange(1, size + 1))

@@ -7,7 +7,8 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array, Points, spans
 from ..kernels.fused import Fused
-from ..spaces.gram import Gram, Triangle
+from ..spaces.gram import Gram
+from ..spaces.triangle import Triangle
 from .members import gather
 from .moves import add_rows
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..objective import Risk
 from .cache import CachedGram
-from .moves import Survey, survey
+from .survey import Survey, survey
 
 
 class Dual:

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from .. import tall
 from ..arrays import EPS, Array
-from ..spaces.gram import Gram, Triangle
+from ..spaces.gram import Gram
 from ..spaces.low_rank import LowRank
 from .protocol import Job
 from .steps import Solve, Step, Steps
@@ -32,39 +32,40 @@ class IterativeSteps(Steps):
         self.largest_rank = int(min(gram.size, 0.3 * job.memory / row, np.sqrt(job.memory / 400), _LARGEST_RANK))
         # What a product costs per row, in units in which the factor's rank r costs r²/2.
         self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
-        self.rank = 0 if gram.linear and stiffest < np.inf else min(int(5 * np.sqrt(gram.size)), self.largest_rank)
-        self.K = gram if gram.linear else Triangle(searched, 0.5 * job.memory)
+        self.rank = 0 if gram.linear and stiffest < np.inf else min(int(3 * np.sqrt(gram.size)), self.largest_rank)
+        self.K = gram if gram.linear else searched.triangle(0.5 * job.memory)
         self.low_rank = LowRank(factored, self.largest_rank)
         self._factored: tuple[Array, Solve] | None = None
+        self._repeated = False
 
     def scores(self, v: Array) -> Array:
         return self.K.dot(v) if self.K.evaluator is self.gram.evaluator and v.any() else self.gram.dot(v)
 
     def factor(self, h: Array) -> Solve:
-        rank = len(self.low_rank.F)
-        self.low_rank.grow(self.rank, h, enough=1)
-        if not (self._factored and rank == len(self.low_rank.F) and np.array_equal(h, self._factored[0])):
-            self._factored = h, self._factor(h)
+        rank, self._repeated = len(self.low_rank.F), bool(self._factored and np.array_equal(h, self._factored[0]))
+        full = self.low_rank.grow(self.rank, h, enough=1, nearly=0.85)
+        if not (self._factored and self._repeated and rank == len(self.low_rank.F)):
+            self._factored = h, self._factor(h, full)
         return self._factored[1]
 
-    def _factor(self, h: Array) -> Solve:
+    def _factor(self, h: Array, full: bool) -> Solve:
         A, root = self.low_rank.F.T, np.sqrt(h)
         # The preconditioner is D + √h·A·Aᵀ·√h, with the diagonal D ≥ 1 making up what A leaves out.
         D = 1 + h * self.low_rank.left_over
         rank = A.shape[1]
-        suffices = not self.bounded and rank < self.rank  # the factor stopped growing with room to spare
+        suffices = not (self.bounded or full)  # the factor stopped growing with room to spare
         core = tall.square(A, h / D)
         core.flat[:: rank + 1] = 1 + core.diagonal() * (1 + 4 * self.low_rank.gram.eps)
-        core = linalg.cho_factor(core.T, lower=True, overwrite_a=True, check_finite=False)
+        L, root_per_D = linalg.cho_factor(core.T, lower=True, overwrite_a=True, check_finite=False)[0], root / D
 
         # So many passes cost about as much as twice the rank would. A Newton step stops there, to go on with that rank.
-        worth = (20 if self.gram.linear else 2) + rank**2 / self.product_cost / 3
-        grows = self.bounded and rank == self.rank < self.largest_rank
+        worth = (20 if self.gram.linear else 12) + rank**2 / self.product_cost
+        grows = self.bounded and full and self.rank < self.largest_rank
         most = min(_MOST_ITERATIONS, int(max(worth, 6)) + 2) if grows else _MOST_ITERATIONS
 
         def precondition(r: Array) -> Array:
-            inside = linalg.cho_solve(core, tall.combination(root * r / D, A), check_finite=False)
-            return (r - root * tall.times(A, inside)) / D
+            inside = linalg.lapack.dpotrs(L, tall.combination(root_per_D * r, A), lower=True)[0] if rank else r[:0]
+            return r / D - root_per_D * tall.times(A, inside)
 
         def product(v: Array) -> Array:
             return tall.times(A, tall.combination(v, A)) if suffices else self.K.dot(v) if v.any() else 0 * v
@@ -79,6 +80,8 @@ class IterativeSteps(Steps):
             scores = product(delta + root * x)
             r, b = root * (u - scores) - x, 0.0
             goal = self.accuracy**2 * (h @ u**2 + np.abs(e) @ (np.abs(e) * self.diagonal))
+            # If h stays the same the loss is quadratic here, and stopping early would only forget the directions.
+            goal = max(goal * (1e-4 if self._repeated else 1), 2 * self.enough)
             direction, previous = np.zeros_like(h), np.inf
             for iteration in range(most):
                 b += (shift := across @ r)

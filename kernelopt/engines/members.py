@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled, inlined
-from .moves import add_rows, optimize
+from .moves import SPARE_COLUMNS, add_rows, optimize
 
 _GROWTH = 0.7  # new rows in a round, as a share of the support
 _FULL = 0.8  # a block drops its idle members once a round needs less than this share of it
@@ -73,7 +73,8 @@ def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array,
     old, former = staying if compacts else len(members), block
     size = old + needed - staying
     if size >= len(block):
-        block = np.empty((min(2 * size, len(active)) + 1, min(2 * size, len(active)) + 1), np.float32)
+        height = min(2 * size, len(active)) + 1
+        block = np.empty((height, height + SPARE_COLUMNS), np.float32)
     if compacts and old:  # no entry moves to a later place, so none is overwritten before it is read
         gather(former, places[: old + 1], places[: old + 1], block)
     grown, homes, count = np.empty(size + 1, np.int64), np.empty(size, np.int64), old

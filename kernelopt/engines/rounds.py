@@ -8,7 +8,8 @@ from ..arrays import Array
 from ..compiled import compiled, inlined
 from ..kernels.sweep import sweep
 from .members import admit, choose, move_members
-from .moves import newton_moves, survey
+from .moves import newton_moves
+from .survey import survey
 
 _BAND = 0.05  # a row joins a block if it is within this share of the worst violation of being a violator
 _ROUGH, _FINE = 0.1, 0.01  # by how much a round cuts the violation, while many rows leave their bounds and after

@@ -38,6 +38,7 @@ class Steps(ABC):
     total = 0.0
     expands = True  # whether v is itself a vector of coefficients
     softest: Array | float = 0.0  # the least 1/h that the factorization can tell from zero
+    enough = 0.0  # a duality gap that an inexact step may leave
 
     @abstractmethod
     def scores(self, v: Array) -> Array: ...

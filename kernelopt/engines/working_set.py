@@ -22,7 +22,7 @@ from .protocol import Iterate, Job
 _KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
-_ONCE = 12  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
+_ONCE = 5  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
 _ONE_BLOCK = 1_800  # rows in play that are not worth dividing
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
@@ -117,6 +117,8 @@ class _Search:
         self.gram = self.dual.gram = fine.rough = CachedGram(self.gram, 0 if self.undivided else 0.8 * memory)
         spare = 0.8 * memory if self.undivided else min(1e7, 0.05 * memory)
         self.blocks = Blocks(self.gram, self.dual.risk.stiffness, spare, self.effort)
+        if self.undivided:  # scoring the subset's multipliers would take longer than they save
+            self.dual.beta[:] = 0
         if self.undivided and fine.evaluator.cost > _ONCE:
             fine.hold()
             self.gram.source = fine.held
@@ -169,7 +171,7 @@ class _Search:
         playing, free = len(dual.rows), int(np.count_nonzero(dual.free))
         size = self._block_size(playing, free)
         chosen = dual.choose(size, self.random) if size < playing else np.arange(playing)
-        reduction = _BLOCK_REDUCTION if size < playing else min(goal / dual.relative_gap / 2, _BLOCK_REDUCTION)
+        reduction = _BLOCK_REDUCTION if size < playing else min(goal / dual.relative_gap / 2, 0.3)
         aim = max(max(reduction, 30 * self.gram.eps) * dual.violation, blur)
         solved = self.blocks.solve(dual, chosen, aim, self.job, inexact=size < free)
         solved &= size < playing or dual.violation < 5 * aim  # or the block's own rounding has undone its work

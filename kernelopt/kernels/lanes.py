@@ -1,7 +1,7 @@
 """Short vectors that compiled code holds in registers, which numba's own loops cannot do across iterations.
 
-They are LLVM's portable vectors, of `BYTES` bytes each, which it splits over whatever registers the machine has.
-Nothing here checks bounds.
+They are LLVM's portable vectors, which it splits over whatever registers the machine has. Those of a tile have
+`BYTES` bytes each. Nothing here checks bounds.
 """
 
 from math import factorial, log
@@ -21,9 +21,9 @@ _DEGREES = {32: 6, 64: 11}  # at which a polynomial gives 2ˣ to within rounding
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, size: int = BYTES) -> None:
+        self.dtype, self.count = dtype, 8 * size // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {size})")
 
 
 @register_model(Lanes)
@@ -32,52 +32,67 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    start = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
-    return builder.bitcast(start, context.get_value_type(Lanes(kind.dtype)).as_pointer())
+def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
+    """An intrinsic of LLVM's, whose name ends in the type of its last argument."""
     vector = arguments[-1].type
-    name = f"llvm.{name}.v{vector.count}f{8 * BYTES // vector.count}"
+    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
     function = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(result, [a.type for a in arguments]), name
     )
     return builder.call(function, arguments, **flags)
 
 
-def _filled(vector: Any, value: float) -> Any:
+def filled(vector: Any, value: float) -> Any:
     return vector([value] * vector.count)
+
+
+def repeated(builder: Any, value: Any, count: int) -> Any:
+    blank = ir.VectorType(value.type, count)(ir.Undefined)
+    first = builder.insert_element(blank, value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(cgutils.int32_t, count)(None))
+
+
+def summed(builder: Any, values: Any) -> Any:
+    real = values.type.element
+    return call(builder, "vector.reduce.fadd", real, real(-0.0), values, fastmath=["reassoc"])
+
+
+def loading(array: Any, size: int) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(builder.bitcast(address(context, builder, array, *arguments), vector.as_pointer()), align=1)
+
+    return Lanes(array.dtype, size)(array, types.intp), build
+
+
+def storing(array: Any, size: int) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start, values = address(context, builder, array, *arguments[:2]), arguments[2]
+        builder.store(values, builder.bitcast(start, values.type.as_pointer()), align=1)
+
+    return types.void(array, types.intp, Lanes(array.dtype, size)), build
 
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     """The entries from `offset` places after the array's first."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=1)
-
-    return Lanes(array.dtype)(array, types.intp), build
+    return loading(array, BYTES)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
-
-    return types.void(array, types.intp, Lanes(array.dtype)), build
+    return storing(array, BYTES)
 
 
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
     """The same value in every lane."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        blank = context.get_value_type(signature.return_type)(ir.Undefined)
-        first = builder.insert_element(blank, arguments[0], cgutils.int32_t(0))
-        return builder.shuffle_vector(first, blank, ir.VectorType(cgutils.int32_t, blank.type.count)(None))
-
-    return Lanes(value)(value), build
+    vector = Lanes(value)
+    return vector(value), lambda context, builder, _, arguments: repeated(builder, arguments[0], vector.count)
 
 
 @intrinsic
@@ -85,18 +100,14 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "fmuladd", arguments[0].type, *arguments)
+        return call(builder, "fmuladd", arguments[0].type, *arguments)
 
     return a(a, a, a), build
 
 
 @intrinsic
 def dot(_: Any, a: Any, b: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        real = arguments[0].type.element
-        return _call(builder, "vector.reduce.fadd", real, real(-0.0), builder.fmul(*arguments), fastmath=["reassoc"])
-
-    return a.dtype(a, a), build
+    return a.dtype(a, a), lambda context, builder, _, arguments: summed(builder, builder.fmul(*arguments))
 
 
 def _powers_of_two(degree: int) -> list[float]:
@@ -115,15 +126,15 @@ def exp2(_: Any, exponents: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         x, vector = arguments[0], arguments[0].type
         whole = ir.VectorType(ir.IntType(bits), vector.count)
-        for side, end in (("<", _filled(vector, LEAST_EXPONENTS[bits])), (">", _filled(vector, 1))):
+        for side, end in (("<", filled(vector, LEAST_EXPONENTS[bits])), (">", filled(vector, 1))):
             x = builder.select(builder.fcmp_ordered(side, x, end), end, x)
         # Adding this leaves n, plus the exponent's bias, in the last bits.
-        rounder = _filled(vector, 1.5 * 2**info.nmant + info.maxexp - 1)
+        rounder = filled(vector, 1.5 * 2**info.nmant + info.maxexp - 1)
         rounded = builder.fadd(x, rounder)
-        rest, total = builder.fsub(x, builder.fsub(rounded, rounder)), _filled(vector, coefficients[-1])
+        rest, total = builder.fsub(x, builder.fsub(rounded, rounder)), filled(vector, coefficients[-1])
         for coefficient in coefficients[-2::-1]:
-            total = _call(builder, "fmuladd", vector, total, rest, _filled(vector, coefficient))
-        power = builder.shl(builder.bitcast(rounded, whole), _filled(whole, int(info.nmant)))
+            total = call(builder, "fmuladd", vector, total, rest, filled(vector, coefficient))
+        power = builder.shl(builder.bitcast(rounded, whole), filled(whole, int(info.nmant)))
         return builder.fmul(total, builder.bitcast(power, vector))
 
     return exponents(exponents), build

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
-from math import isqrt
 
 import numpy as np
 
-from .. import parallel, tall
-from ..arrays import Array, Points, spans, take
+from .. import tall
+from ..arrays import Array, Points, take
 from ..kernels.operands import Lazy
-from ..kernels.tiles import Evaluator, scratch
+from ..kernels.tiles import Evaluator
+from .triangle import Triangle
 
-_MIRRORED = 5e6  # the cost of a square block from which computing only one triangle pays
+_MIRRORED = 2e6  # the cost of a square block from which computing only one triangle pays
 _FEW = 500  # rows, which take no longer to prepare than some of them
 _COSTLY = 10  # the cost of an entry from which keeping that triangle for one more product pays
 
@@ -98,13 +97,16 @@ class Gram:
             if len(square) ** 2 * cost < _MIRRORED or len(square) < len(rows) // 8:
                 return self._plain(columns, weights, rows)
             square = rows if len(square) > 0.75 * len(rows) else square
-            triangle = Triangle(self, self.memory * (cost > _COSTLY), square)
+            triangle = self.triangle(self.memory * (cost > _COSTLY), square)
             self._square = square, triangle if triangle.kept_panels else None
         out[square] = triangle.dot(v[square])
         outside, rest = np.setdiff1d(rows, square, assume_unique=True), ~np.isin(columns, square, kind="table")
         out[outside] = self._plain(columns, weights, outside)
         out[square] += self._plain(columns[rest], weights[rest], square)
         return out[rows]
+
+    def triangle(self, memory: float, rows: Array | None = None) -> Triangle:
+        return Triangle(self.evaluator, self.left_of(rows), memory)
 
     @property
     def held(self) -> Triangle | None:
@@ -114,7 +116,7 @@ class Gram:
 
     def hold(self) -> None:
         """Keep the whole matrix once it has been computed, if it fits."""
-        if not self.held and (triangle := Triangle(self, self.memory)).complete:
+        if not self.held and (triangle := self.triangle(self.memory)).complete:
             self._square = np.arange(self.size), triangle
 
     def _plain(self, columns: Array, weights: Array, rows: Array) -> Array:
@@ -128,67 +130,3 @@ class Gram:
     def error(self, v: Array) -> Array:
         """How far rounding may move each entry of K·v."""
         return self.eps * (np.abs(v) @ self.noise) * self.noise
-
-
-class Triangle:
-    """K·v from the tiles of one triangle, of which as many are kept as fit in `memory` bytes."""
-
-    _WAVE = 16  # panels between reductions; fixed, so that the sum does not depend on the number of threads
-
-    def __init__(self, gram: Gram, memory: float, rows: Array | None = None) -> None:
-        self.evaluator, self.left = gram.evaluator, gram.left_of(rows)
-        self.right = self.evaluator.mirror(self.left)
-        self.panels = list(spans(self.left.shape[0], isqrt(self.evaluator.tile_area(self.left))))
-        areas = np.cumsum([(panel.stop - panel.start) * panel.stop for panel in self.panels])
-        self.kept_panels = np.searchsorted(areas * np.dtype(self.evaluator.dtype).itemsize, memory, side="right")
-        self.kept: dict[int, Array] = {}
-        self.complete = self.kept_panels == len(self.panels)
-        # Of a product, once the tiles are kept. It counts double, since a smaller square is a triangle too.
-        self.cost = 2 * (areas[-1] + (areas[-1] - np.append(0, areas)[self.kept_panels]) * self.evaluator.cost / 4)
-
-    def copy_to(self, out: Array) -> None:
-        def panel(index: int) -> None:
-            rows = self.panels[index]
-            for columns, tile in self._tiles(index):
-                out[rows, columns] = tile
-                out[columns, rows] = tile.T
-
-        parallel.run(panel, range(len(self.panels))[::-1], self.evaluator.threaded)
-
-    def dot(self, v: Array) -> Array:
-        out = np.zeros(len(v))
-        v = v.astype(self.evaluator.dtype, copy=False)
-        longest_first = range(len(self.panels))[::-1]
-        for wave in spans(len(self.panels), self._WAVE):
-            for part in parallel.run(lambda index: self._panel(index, v), longest_first[wave], self.evaluator.threaded):
-                out[: len(part)] += part
-        return out
-
-    def _panel(self, index: int, v: Array) -> Array:
-        """What the tiles left of and on the diagonal in one panel of rows, and their mirror images, add to K·v."""
-        rows = self.panels[index]
-        out = np.zeros(rows.stop)
-        if index >= self.kept_panels and (fused := self.evaluator.fused(self.left, self.right)):
-            before = slice(rows.start)
-            fused.add_products(self.left[rows], self.right[before], v[before], out[rows], v[rows], out[before])
-            fused.add_products(self.left[rows], self.right[rows], v[rows], out[rows])
-            return out
-        for columns, tile in self._tiles(index):
-            out[rows] += tile @ v[columns]
-            if columns is not rows:
-                out[columns] += v[rows] @ tile
-        return out
-
-    def _tiles(self, index: int) -> Iterator[tuple[slice, Array]]:
-        rows, dtype = self.panels[index], self.evaluator.dtype
-        height, known = rows.stop - rows.start, index in self.kept
-        store = self.kept[index] if known else np.empty(height * rows.stop * (index < self.kept_panels), dtype)
-        for columns in self.panels[: index + 1]:
-            with scratch(height, columns.stop - columns.start, dtype) as tile:
-                if len(store):
-                    tile = store[height * columns.start : height * columns.stop].reshape(tile.shape)
-                if not known:
-                    self.evaluator.tile(self.left[rows], self.right[columns], tile)
-                yield columns, tile
-        if len(store):
-            self.kept[index] = store

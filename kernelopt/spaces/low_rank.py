@@ -19,20 +19,25 @@ class LowRank:
     def F(self) -> Array:
         return self._store[: len(self.pivots)]
 
-    def grow(self, rank: int, weights: Array, enough: float) -> None:
-        """Add pivots, up to `rank`, until the weighted sum of what is left over is down to `enough`."""
-        while (room := min(rank - len(self.pivots), self.at_once)) > 0:
+    def grow(self, rank: int, weights: Array, enough: float, nearly: float = 1) -> bool:
+        """Add pivots until the weighted sum of what is left over is down to `enough`.
+
+        It also stops at `rank`, or at that share of it which is `nearly` as good, and then returns True.
+        """
+        while len(self.pivots) < nearly * rank:
+            room = min(rank - len(self.pivots), self.at_once)
             chances = weights * self.left_over * (self.left_over > self.floor)
             if not chances.sum() > enough:
-                break
+                return False
             drawn = np.unique(self.random.choice(len(weights), room, p=chances / chances.sum()))
             known = self.F[:, drawn].astype(np.float64)
             core = self.gram.block(drawn, drawn) - known.T @ known
             tolerance = max(self.floor[drawn].max(), np.sqrt(self.gram.eps) * core.diagonal().max())
             R, order, count, _ = linalg.lapack.dpstrf(core, tol=tolerance)
             if not count:
-                break
+                return False
             self._append(drawn[order[:count] - 1], linalg.lapack.dtrtri(np.triu(R[:count, :count]))[0].T)
+        return True
 
     def _append(self, pivots: Array, whitening: Array) -> None:
         evaluator, F, right = self.gram.evaluator, self.F, self.gram.right(pivots)
@@ -44,5 +49,5 @@ class LowRank:
             self._store[len(F) : len(F) + len(pivots), rows] = added = whitening @ columns.T
             self.left_over[rows] = np.maximum(self.left_over[rows] - np.einsum("ij,ij->j", added, added), 0)
 
-        parallel.run(extend, spans(self.gram.size, 640), evaluator.threaded)
+        parallel.run(extend, spans(self.gram.size, 640), evaluator.threaded and self.gram.size > 1280)
         self.pivots = np.append(self.pivots, pivots)

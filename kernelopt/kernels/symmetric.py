@@ -1,0 +1,40 @@
+"""The product of a stored symmetric matrix and a vector, which reads each entry of one triangle once."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiled import compiled
+from .lines import line, per_line, put, streamed, total, zeros
+
+
+@compiled
+def panels_product(store: Array, at: int, first: int, last: int, height: int, v: Array) -> Array:
+    """What the rows from `first` up to `last`, and their mirror image, add to K·v.
+
+    They lie in `store` from `at` on, in panels that reach to the end of their diagonal block. `first` and the panels'
+    `height` are whole numbers of lines.
+    """
+    out, mirrored, lanes = np.empty(last), np.empty(last, store.dtype), per_line(store)
+    for k in range(last):
+        out[k], mirrored[k] = 0, 0
+    for start in range(first, last, height):
+        stop = min(start + height, last)
+        for a in range(start, stop, 4):  # a last, short group repeats a row, with no weight
+            b, c, d = min(a + 1, stop - 1), min(a + 2, stop - 1), min(a + 3, stop - 1)
+            p, q, r, s = v[a], v[b] * (b > a), v[c] * (c > b), v[d] * (d > c)
+            sum_a = sum_b = sum_c = sum_d = zeros(store)
+            for k in range(0, stop - lanes + 1, lanes):
+                place, x = at - start * stop + k, line(v, k)
+                A, B = streamed(store, place + a * stop), streamed(store, place + b * stop)
+                C, D = streamed(store, place + c * stop), streamed(store, place + d * stop)
+                sum_a, sum_b, sum_c, sum_d = sum_a + A * x, sum_b + B * x, sum_c + C * x, sum_d + D * x
+                if k < start:
+                    put(mirrored, k, line(mirrored, k) + (p * A + q * B + r * C + s * D))
+            out[a], out[b], out[c], out[d] = total(sum_a), total(sum_b), total(sum_c), total(sum_d)
+        for k in range(stop // lanes * lanes, stop):
+            for row in range(start, stop):
+                out[row] += store[at + (row - start) * stop + k] * v[k]
+        for k in range(start):
+            out[k], mirrored[k] = out[k] + mirrored[k], 0
+        at += (stop - start) * stop
+    return out

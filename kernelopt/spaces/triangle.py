@@ -1,0 +1,85 @@
+"""A symmetric matrix of kernel values, of which only one triangle is computed."""
+
+from itertools import pairwise
+from math import isqrt
+
+import numpy as np
+
+from .. import parallel
+from ..arrays import Array, Points, spans
+from ..kernels.tiles import Evaluator, scratch
+
+_PANELS, _LEAST_HEIGHT = 16, 128  # many panels waste little above the diagonal, but a low one is slow to compute
+_WAVE = 32  # panels between reductions; fixed, so that the sum does not depend on the number of threads
+_LEAST_READ, _MOST_READS = 2**21, 16  # bytes for a task that reads kept panels, and how many such tasks
+
+
+class Triangle:
+    """Panels of rows, each up to the diagonal. As many are kept as fit in `memory` bytes."""
+
+    def __init__(self, evaluator: Evaluator, left: Points, memory: float) -> None:
+        self.evaluator, self.left, self.right = evaluator, left, evaluator.mirror(left)
+        count, self.area = left.shape[0], evaluator.tile_area(left)
+        self.height = max(min(isqrt(self.area), count // _PANELS) // 64 * 64, _LEAST_HEIGHT)
+        self.panels = list(spans(count, self.height))
+        self.ends = np.cumsum([0, *((panel.stop - panel.start) * panel.stop for panel in self.panels)])
+        self.kept_panels = int(self.ends.searchsorted(memory / np.dtype(evaluator.dtype).itemsize, side="right")) - 1
+        self.complete = self.kept_panels == len(self.panels)
+        self.store: Array = np.empty(self.ends[self.kept_panels], evaluator.dtype)
+        self._unknown = set(range(self.kept_panels))
+        reads = min(_MOST_READS, self.store.nbytes // _LEAST_READ // 2 * 2) or 1
+        cuts = np.abs(self.ends[:, None] - np.arange(reads + 1) * (len(self.store) / reads)).argmin(axis=0)
+        self._reads = list(pairwise(sorted({*cuts.tolist()})))
+        # Of a product, once the panels are kept. It counts double, since a smaller square is a triangle too.
+        self.cost = 2 * (self.ends[-1] + (self.ends[-1] - len(self.store)) * evaluator.cost / 4)
+
+    def copy_to(self, out: Array) -> None:
+        """The whole matrix, which must be `complete`."""
+
+        def copy(index: int) -> None:
+            rows = self.panels[index]
+            out[rows, : rows.stop] = self._kept(index)
+            out[: rows.start, rows] = out[rows, : rows.start].T  # a panel's own rows would collide in the cache
+
+        parallel.run(copy, range(len(self.panels))[::-1], self.evaluator.threaded)
+
+    def dot(self, v: Array) -> Array:
+        out, v, threaded = np.zeros(len(v)), np.ascontiguousarray(v, self.evaluator.dtype), self.evaluator.threaded
+        if self._unknown:
+            parallel.run(self._kept, sorted(self._unknown, reverse=True), threaded)
+        for part in parallel.run(lambda panels: self._read(*panels, v), self._reads):
+            out[: len(part)] += part
+        longest_first = self.panels[self.kept_panels :][::-1]
+        for wave in spans(len(longest_first), _WAVE):
+            for part in parallel.run(lambda rows: self._computed(rows, v), longest_first[wave], threaded):
+                out[: len(part)] += part
+        return out
+
+    def _kept(self, index: int) -> Array:
+        rows = self.panels[index]
+        values = self.store[self.ends[index] : self.ends[index + 1]].reshape(-1, rows.stop)
+        if index in self._unknown:
+            self.evaluator.matrix(self.left[rows], self.right[: rows.stop], values)
+            self._unknown.discard(index)
+        return values
+
+    def _read(self, first: int, end: int, v: Array) -> Array:
+        from ..kernels.symmetric import panels_product  # loads numba
+
+        rows = self.panels[first].start, self.panels[end - 1].stop
+        return panels_product(self.store, self.ends[first], *rows, self.height, v)
+
+    def _computed(self, rows: slice, v: Array) -> Array:
+        """What a panel that is not kept, and its mirror image, add to K·v."""
+        out, left, before = np.zeros(rows.stop), self.left[rows], slice(rows.start)
+        if fused := self.evaluator.fused(self.left, self.right):
+            fused.add_products(left, self.right[before], v[before], out[rows], v[rows], out[before])
+            fused.add_products(left, self.right[rows], v[rows], out[rows])
+            return out
+        for columns in (*spans(rows.start, self.area // left.shape[0]), rows):
+            with scratch(left.shape[0], columns.stop - columns.start, self.evaluator.dtype) as tile:
+                self.evaluator.tile(left, self.right[columns], tile)
+                out[rows] += tile @ v[columns]
+                if columns is not rows:
+                    out[columns] += v[rows] @ tile
+        return out
