@@ -31,6 +31,12 @@ def take(X: Points, rows: Array) -> Points:
     return X.take(rows, axis=0) if isinstance(X, np.ndarray) else X[rows]
 
 
+def typical(values: Array, most: int = 256) -> Any:
+    """The lower median of at `most` so many evenly spaced rows, which is one of each column's own values."""
+    sample = np.sort(values[:: 1 + len(values) // most], axis=0)
+    return sample[(len(sample) - 1) // 2]
+
+
 def dense(X: Points) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import inputs
-from .arrays import Array, Points, stack
+from .arrays import Array, Points, stack, typical
 from .kernels import Kernel
 from .losses import Loss, Piecewise
 from .sides import Sides
@@ -41,7 +41,7 @@ class Risk:
         return replace(self, sign=self.sign[rows], target=self.target[rows], cost=self.cost[rows])
 
     def residuals(self, scores: Array) -> Array:
-        return self.target - self.sign * scores
+        return self.target - (self.sign * scores if self.loss.classifies else scores)
 
     def total(self, r: Array) -> float:
         return 0.0 if self.hard else float(self.cost @ self.loss.value(r))
@@ -50,7 +50,7 @@ class Risk:
         """What each multiplier costs in the dual: cost·ℓ*(α/cost)."""
         if self.hard:
             return self.epsilon * np.abs(alpha)
-        return self.cost * self.loss.conjugate((alpha / self.cost).clip(self.loss.lower, self.loss.upper))
+        return self.cost * self.loss.conjugate(self.loss.clipped(alpha / self.cost))
 
     def shares(self, r: Array, alpha: Array, conjugates: Array | None = None) -> Array:
         """Each sample's part of the duality gap: zero exactly when αᵢ/costᵢ is a slope of ℓ at rᵢ."""
@@ -134,7 +134,10 @@ class Objective:
 
     @cached_property
     def X(self) -> Points:
-        return self.data.points if self.size == len(self.data.y) else self.data.points[self.rows]
+        return self._counted(self.data.points)
+
+    def _counted(self, values: Points) -> Points:
+        return values if self.size == len(self.data.y) else values[self.rows]
 
     @property
     def size(self) -> int:
@@ -154,15 +157,16 @@ class Objective:
         """What is taken from regression targets and added to b, so that a large mean costs no digits."""
         if self.loss.classifies or not self.intercept:
             return 0.0
-        return float(np.median((self.data.y - (0 if self.baseline is None else self.baseline))[self.rows]))
+        return float(typical(self._counted(self.data.y if self.baseline is None else self.data.y - self.baseline)))
 
     @cached_property
     def risk(self) -> Risk:
-        return self.risk_of(self.rows)
+        return self.risk_of(slice(None) if self.size == len(self.data.y) else self.rows)
 
-    def risk_of(self, rows: Array) -> Risk:
+    def risk_of(self, rows: Array | slice) -> Risk:
         weights = self.data.weights[rows]
-        cost = weights * np.where(weights > 0, self.loss_weight / self.unit, 0)
+        price = self.loss_weight / self.unit
+        cost = weights * price if price < np.inf else np.where(weights > 0, price, 0)
         risk = Risk.of(self.loss, self.data.y[rows], cost, self.offset, self.loss_weight == np.inf)
         return (
             risk if self.baseline is None else replace(risk, target=risk.residuals(self.baseline[rows]), shifted=True)

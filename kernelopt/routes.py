@@ -56,13 +56,15 @@ class Planner:
             self.sparse_step = 5 * np.square(np.diff(X.indptr), dtype=float).sum() + width**3 / 100
         self.gram_step = size**3 / 150 if self.factorable else 20 * size**2
 
-    def routes(self) -> list[Route]:
+    def routes(self) -> Iterator[Route]:
         """The fastest first, then those that keep more digits or stall less. Nothing is computed until one runs."""
         if not self.objective.penalized:
-            return self._direct(lambda: self.features if self.explicit else self.exact, _natural)
-        in_w, on_gram = self._in_w(), self._iterative(lambda: self.features if self.linear else self.fast)
-        first = in_w + on_gram if self._prefers_w() else on_gram + in_w
-        return self._sparse_newton() + first + self._careful()
+            yield from self._direct(lambda: self.features if self.explicit else self.exact, _natural)
+            return
+        on_gram = partial(self._iterative, lambda: self.features if self.linear else self.fast)
+        first = (self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
+        for plan in (self._sparse_newton, *first, self._careful):
+            yield from plan()
 
     def _prefers_w(self) -> bool:
         size, width, loss = self.objective.size, self.width, self.objective.loss

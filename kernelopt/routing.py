@@ -1,6 +1,7 @@
 """Running routes until one is certified, the user's limits are reached, or none is left."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -83,10 +84,7 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
     job = Job(tol, _spare_memory(objective, limits.memory), started + limits.seconds)
     with parallel.numerics(), closing(Progress(limits.progress, tol)) as bar:
         planner = Planner(objective, job.memory)
-        routes = planner.routes() + (planner.on_request() if engine else [])
-        if not (wanted := [(number, route) for number, route in enumerate(routes) if engine in (None, route.engine)]):
-            usable = [name for name in ENGINES if any(route.engine == name for route in routes)]
-            raise InputError(f"solver={engine!r} does not apply to this loss and size. Use one of {usable}, or None.")
+        wanted = _named(planner, engine) if engine else enumerate(planner.routes())
         existence.refuse_conflicting_twins(objective)
         search, resume = _Search(objective, limits.iterations, bar, started), None
         alpha = multipliers(objective, start) if isinstance(start, Solution) else start
@@ -96,11 +94,14 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
             if start.certificate.shortfall <= tol:
                 return search.solution()
             if resume := start._resume:
+                wanted = [*wanted]
                 wanted = [(number, route) for number, route in wanted if number >= resume.route[0]] or wanted
 
         examined: list[Space] = []
+        tried: list[str] = []
         for number, route in wanted:
             space = route.space()
+            tried.append(route.engine)
             if not examined:
                 existence.refuse_unattained(space)
             state = resume.state if resume and resume.route == (number, route.engine) else None
@@ -115,7 +116,15 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
         if search.best is None:
             space = examined[0]
             search.offer(judge(space, space.lift(np.zeros(objective.size)), np.zeros(objective.size), tol), "none")
-        raise not_certified(search.solution(), [route.engine for _, route in wanted])
+        raise not_certified(search.solution(), tried)
+
+
+def _named(planner: Planner, engine: str) -> Iterable[tuple[int, Route]]:
+    routes = [*planner.routes(), *planner.on_request()]
+    if not (named := [(number, route) for number, route in enumerate(routes) if route.engine == engine]):
+        usable = [name for name in ENGINES if any(route.engine == name for route in routes)]
+        raise InputError(f"solver={engine!r} does not apply to this loss and size. Use one of {usable}, or None.")
+    return named
 
 
 def multipliers(objective: Objective, earlier: Solution) -> Array:

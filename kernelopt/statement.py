@@ -87,7 +87,9 @@ def weights_of_terms(C: Any, lam: Any, loss: Loss, total: float, weights: Array)
         terms = 1.0, C, False
     else:  # a smooth loss is never zero on an open set, so its limit is the unpenalized problem
         return (1.0, C, False) if isinstance(loss, Piecewise) else (0.0, 1 / total, True)
-    least, most = (float(s) * terms[1] / (terms[0] or 1) for s in (weights[weights > 0].min(), weights.max()))
+    least, most = (
+        float(s) * terms[1] / (terms[0] or 1) for s in (weights.min() or weights[weights > 0].min(), weights.max())
+    )
     if not 1e-150 < least <= most < 1e150:
         raise InputError(
             f"C times sample_weight runs from {least:g} to {most:g}, which would under- or overflow. Keep it within "

@@ -39,12 +39,16 @@ def square(A: Points, h: Array) -> Array:
         return (A.T @ scale_rows(A, h)).toarray()
     height = max(_BLOCK // max(1, A[:1].nbytes), 512, 3 * A.shape[1])
 
+    even = len(h) and h.min() == h.max()  # as in ridge regression
+
     def lane(rows: slice) -> Array:
         total = np.zeros((A.shape[1],) * 2, A.dtype)
         for part in spans(rows.stop - rows.start, height):
-            block, root = A[rows][part], np.sqrt(h[rows][part]).astype(A.dtype)[:, None]
-            weighted = block * root if root.all() else block[root[:, 0] > 0] * root[root[:, 0] > 0]
-            total += weighted.T @ weighted
+            block = A[rows][part]
+            if not even:
+                root = np.sqrt(h[rows][part]).astype(A.dtype)[:, None]
+                block = block * root if root.all() else block[root[:, 0] > 0] * root[root[:, 0] > 0]
+            total += block.T @ block
         return total
 
-    return sum(_by_lanes(lane, A, 3 * _BLOCK), np.zeros((A.shape[1],) * 2))
+    return sum(_by_lanes(lane, A, 3 * _BLOCK), np.zeros((A.shape[1],) * 2)) * (h[0] if even else 1)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import parallel
-from ..arrays import Array, Points, spans
+from ..arrays import Array, Points, spans, typical
 from ..kernels.fused import Fused
 from ..spaces.gram import Gram
 from ..spaces.triangle import Triangle
@@ -53,7 +53,7 @@ class CachedGram(Gram):
     @cached_property
     def typical_error(self) -> float:
         """Of an entry, per unit of its column's noise."""
-        return self.eps * float(np.sort(sample := self.noise[:: 1 + self.size // 64])[len(sample) // 2])
+        return self.eps * float(typical(self.noise, 64))
 
     @cached_property
     def _all_right(self) -> Points:

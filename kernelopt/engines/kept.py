@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array
-from ..kernels.fused import Fused
+from ..kernels.fused import POWERS, Fused
 from ..spaces import Gram
 from .blocks import Effort
 from .cache import CachedGram
@@ -30,7 +30,8 @@ class KeptGram(CachedGram):
         super().__init__(gram, np.inf)
         self.last, self.members = np.empty((0, 0), np.float32), np.arange(0)
         precise = self.store.dtype == np.float64
-        self.own = precise and isinstance(self.evaluator.tile, Fused) and self.size * self.cost < _OWN_ROW
+        gaussian = isinstance(tile := self.evaluator.tile, Fused) and tile.kind == POWERS
+        self.own = precise and gaussian and self.size * self.cost < _OWN_ROW
         # Each type of argument is compiled apart. Rows in float32 are costly ones, and None leaves out their sweep.
         self._no_operands = (np.empty((0, 0)) if precise else None,) * 2
         self.least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))

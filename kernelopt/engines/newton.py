@@ -38,7 +38,7 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         gap += step.miss / 2
         stuck = length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
         ready = stuck or gap <= job.tol * primal / 2
-        steps.enough = min(job.tol * (primal - gap) / 3, gap / 10)
+        steps.enough = min(job.tol * (primal - gap) / 3, gap / 10) if 0 < gap < primal else 0.0
         yield Iterate(v, alpha, primal, gap, ready, v)
         if ready:  # refused: drop the rounding that the running scores have gathered
             scores = steps.scores(v)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled, inlined
+from ..kernels.fused import POWERS
 from ..kernels.sweep import sweep
 from .members import admit, choose, move_members
 from .moves import newton_moves
@@ -72,8 +73,8 @@ def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: 
             slots[new[k]] = count + k
             for feature in range(left.shape[1]):
                 chosen[k, feature] = left[new[k], feature]
-        # A step of 1 and np.bool_ give these the types of `sweep_in`, so that there is nothing more to compile.
+        # A step of 1 and np.int64 give these the types of `sweep_in`, so that there is nothing more to compile.
         out, nothing = K[count : count + len(new) : 1], K[0, :0:1]
-        sweep(chosen[::1], right.T[:, ::1], np.bool_(True), out, nothing, no_sums, nothing, no_sums)
+        sweep(chosen[::1], right.T[:, ::1], np.int64(POWERS), out, nothing, no_sums, nothing, no_sums)
         count += len(new)
     return count

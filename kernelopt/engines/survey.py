@@ -36,10 +36,8 @@ def survey(
         at = np.uint64(rows[k])
         rise, fall = tolls(beta[at], lower[at], upper[at], epsilon, 0.0)
         up[k], down[k], largest = gradient[k] + rise, gradient[k] + fall, max(largest, abs(beta[at]))
-    for k in range(len(rows)):
-        top, bottom = max(top, up[k]), min(bottom, down[k])
-        if up[k] == down[k]:
-            total, free = total + up[k], free + 1
+        top, bottom, inside = max(top, up[k]), min(bottom, down[k]), rise == fall
+        total, free = total + (up[k] if inside else 0.0), free + inside
     b = total / free if free else top if bottom == np.inf else bottom if top == -np.inf else (top + bottom) / 2
     if not intercept:
         top, bottom, b = max(top, 0.0), min(bottom, 0.0), 0.0

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -67,7 +68,9 @@ class Estimator(BaseEstimator):
         problems, models = self._state(X, y, weights)
         # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
         small = 800 < len(problems[0].rows) < 5_000 and not has_user_code(models[0].kernel)
-        self._adopt(parallel.run(self._solve, models, threaded=small), problems, X, y)
+        with parallel.numerics():  # once, rather than for each problem
+            solutions = parallel.run(partial(self._solve, tiny=len(y) <= _TINY), models, threaded=small)
+        self._adopt(solutions, problems, X, y)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
@@ -118,10 +121,10 @@ class Estimator(BaseEstimator):
             )
         return problems, models
 
-    def _solve(self, model: Model) -> Solution:
+    def _solve(self, model: Model, tiny: bool) -> Solution:
         most = getattr(self, "max_iter", -1)
         start, verbose = None, bool(getattr(self, "verbose", False))
-        if model._size[0] <= _TINY and most == -1:  # so that weights and repeated rows agree to the last digits
+        if tiny and most == -1:  # so that weights and repeated rows agree to the last digits
             try:
                 start = model.solve(min(1e-13, inputs.tolerance(self.tol)), max_iter=60)
             except NotCertified as error:

@@ -33,12 +33,19 @@ def _center(X: Points) -> tuple[Array | None, float]:
     return np.where(taken, common, mean), float(X.shape[1] - shares @ taken)
 
 
+def _city_blocks(a: Array, b: Array, out: Array) -> None:
+    from scipy.spatial.distance import cdist
+
+    out[:] = cdist(a, b, "cityblock")
+
+
 class Frame:
     """Coordinates centered on a data set. A distance is Σ rateⱼ·(aⱼ − bⱼ)², or Σ rateⱼ·|aⱼ − bⱼ| for "cityblock"."""
 
     def __init__(self, X: Points, rates: Array | float, metric: str) -> None:
         self.rates, self.roots, self.metric = rates, np.sqrt(rates), metric
         self.center, self.terms = _center(X)
+        self.expands = self.center is not None or metric != "cityblock"  # whether `expansion` applies
         self._X, self._only_block = X, None
         if X.size <= _SMALL:
             self._only_block = self._moved(X)
@@ -73,13 +80,20 @@ class Frame:
         return Splitter(self._X)
 
     def expansion(self) -> tuple[Tile, float]:
-        """What multiplies `left` operands by their `mirror`, and its cost."""
+        """What turns `left` operands and their `mirror` into distances, of either sign, and its cost."""
+        if self.metric == "cityblock":
+            return _city_blocks, 3 + self._X.shape[1] / 10
         if self.center is None:
             return self._split.products, self._split.cost
         return dense_products(len(self.center), self.terms)
 
     def left(self, dtype: type, P: Points) -> Points:
-        """Rows (a, −‖a‖², 1), whose inner products with the rows (2b, 1, −‖b‖²) of `mirror` are −‖a − b‖²."""
+        """Rows (a, −‖a‖², 1), whose inner products with the rows (2b, 1, −‖b‖²) of `mirror` are −‖a − b‖².
+
+        A city-block distance needs only the rows a, in its own units.
+        """
+        if self.metric == "cityblock":
+            return (self._moved(P) * self.roots).astype(dtype, copy=False)
         if self.center is None:
             return self._split(dtype, moved := self._moved(P), -squared_norms(moved), np.ones(P.shape[0]))
         out: Array = np.empty((P.shape[0], P.shape[1] + 2), dtype)
@@ -94,6 +108,8 @@ class Frame:
 
     def mirror(self, factor: float, left: Points) -> Points:
         """The right operands, times `factor`."""
+        if self.metric == "cityblock":
+            return left
         if isinstance(left, SplitRows):
             return left.scaled(self.mirror(factor, left.common), 2 * factor)
         right = 2 * factor * left

@@ -1,4 +1,4 @@
-"""When a tile of inner products is computed by the compiled loop of sweep.py, rather than by BLAS and NumPy."""
+"""When a tile is computed by the compiled loop of sweep.py, rather than by BLAS and NumPy."""
 
 import os
 from collections.abc import Callable
@@ -16,22 +16,27 @@ LEAST_EXPONENTS = {32: -80, 64: -600}
 
 # A smaller tile gains nothing, and so need not wait for numba to load.
 _LEAST_ROWS, _LEAST_COLUMNS, _LEAST_AREA = 16, 32, 2**15
+_TALL, _NARROW = 256, 64  # from which rows, and up to which width, a product gives each row its own lane to add up in
 _COMPILING = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"  # the vectors of lanes.py exist only in compiled code
 _NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty(0)) for real in "fd"}
 
 
+# What a tile holds for dense rows a and b: a·b, 2^(a·b) or exp(−‖a − b‖₁).
+PRODUCTS, POWERS, DECAYS = range(3)
+
+
 @dataclass(frozen=True)
 class Fused:
-    """The same tile as `plain`: the inner products of dense rows or, if `exp2`, two to their power."""
+    """The same tile as `plain`, which is of one of those kinds."""
 
     plain: Tile
-    exp2: bool
+    kind: int
 
     @staticmethod
-    def of(plain: Tile, width: int, terms: float, exp2: bool) -> Tile:
+    def of(plain: Tile, width: int, terms: float, kind: int) -> Tile:
         """The faster for rows of this width with `terms` nonzeros. BLAS is faster per term, but cannot skip any."""
-        faster = 2 * terms < width + (56 if exp2 else -16)
-        return Fused(plain, exp2) if faster and _COMPILING else plain
+        faster = kind == DECAYS or 2 * terms < width + (56 if kind == POWERS else -16)
+        return Fused(plain, kind) if faster and _COMPILING else plain
 
     def suits(self, a: Points, b: Points) -> bool:
         return a.shape[0] >= _LEAST_ROWS and b.shape[0] >= max(_LEAST_COLUMNS, _LEAST_AREA / a.shape[0])
@@ -46,10 +51,13 @@ class Fused:
     def add_products(self, a: Array, b: Array, v: Array, sums: Array, *mirror: Array) -> None:
         """sums += tile·v without storing the tile. Given `mirror` = (u, others), also others += u·tile."""
         nowhere, *nothing = _NOTHING[v.dtype]
-        self._sweep(a, b, nowhere, v, sums, *(mirror or nothing))
+        if not mirror and len(a) >= _TALL and a.shape[1] <= _NARROW:
+            self._sweep(b, a, nowhere, *nothing, v, sums)
+        else:
+            self._sweep(a, b, nowhere, v, sums, *(mirror or nothing))
 
     def _sweep(self, a: Array, b: Array, out: Array, *vectors: Any) -> None:
         from .sweep import sweep_in  # loads numba
 
         assert a.dtype == b.dtype == out.dtype
-        sweep_in(out.dtype)(a, b, self.exp2, out, *vectors)
+        sweep_in(out.dtype)(a, b, self.kind, out, *vectors)

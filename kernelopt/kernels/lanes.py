@@ -106,6 +106,16 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def add_distance(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """|a − b| + c."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(call(builder, "fabs", arguments[0].type, builder.fsub(*arguments[:2])), arguments[2])
+
+    return a(a, a, a), build
+
+
+@intrinsic
 def dot(_: Any, a: Any, b: Any) -> Any:
     return a.dtype(a, a), lambda context, builder, _, arguments: summed(builder, builder.fmul(*arguments))
 

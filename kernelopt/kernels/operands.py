@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, Points
-from .fused import Fused, Tile
+from .fused import PRODUCTS, Fused, Tile
 
 
 class Bundle:
@@ -34,7 +34,7 @@ class Lazy:
 
 def dense_products(width: int, terms: float) -> tuple[Tile, float]:
     """The tile of inner products for dense rows with so many nonzero `terms`, and its `Evaluator.cost`."""
-    return Fused.of(_by_blas, width, terms, exp2=False), 3 + min(width, 2 * terms) / 20
+    return Fused.of(_by_blas, width, terms, PRODUCTS), 3 + min(width, 2 * terms) / 20
 
 
 def _by_blas(a: Points, b: Points, out: Array) -> None:

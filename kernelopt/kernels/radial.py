@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
 from .distances import Frame
-from .fused import LEAST_EXPONENTS, Fused
+from .fused import DECAYS, LEAST_EXPONENTS, POWERS, Fused
 from .tiles import Evaluator, Precision
 from .validity import Proof, derive
 
@@ -66,7 +66,7 @@ class Radial(Kernel):
     def _from_expansion(self, scaled: Array, reach: float) -> Array:
         return self.profile(np.abs(scaled, out=scaled))
 
-    _is_exp2: ClassVar[bool] = False  # whether that way is 2ˣ
+    _fused: ClassVar[int | None] = None  # the kind of compiled tile that takes that way, if there is one
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         frame = Frame(X, self.rates(), self.metric)
@@ -75,7 +75,7 @@ class Radial(Kernel):
         flat = fall is not None and abs(fall[0]) < _NEARLY_CONSTANT * peak
         size = 2 * abs(fall[0]) if fall is not None and flat else abs(peak)  # of the values in a tile
         loss_of_digits = self.steepness * frame.reach
-        expand = precision == "fast" and loss_of_digits < _EXPANSION_LIMIT
+        expand = precision == "fast" and frame.expands and loss_of_digits < _EXPANSION_LIMIT
         factor = 1.0 if flat else self._factor
         measure, cost = (
             frame.expansion() if expand else (frame.distances, 250 if sparse.issparse(X) else 30 + X.shape[1] / 2)
@@ -95,7 +95,7 @@ class Radial(Kernel):
 
         plain = partial(
             Evaluator,
-            Fused.of(tile, X.shape[1], frame.terms, exp2=True) if self._is_exp2 and expand and not flat else tile,
+            Fused.of(tile, X.shape[1], frame.terms, self._fused) if self._fused and expand and not flat else tile,
             lambda P: np.full(P.shape[0], 0.0 if flat else peak),
             noise,
             constant=flat * peak,
@@ -137,6 +137,8 @@ def _norm(a: Formula, b: Formula, factors: Any) -> Formula:
 class _Exponential(Radial):
     """exp(−gamma·distance)."""
 
+    steepness = 1.0
+
     def profile(self, d2: Array) -> Array:
         return np.exp(np.negative(d2, out=d2), out=d2)
 
@@ -153,7 +155,6 @@ class Gaussian(_Exponential):
 
     sigma: Any = None
     gamma: Any = None
-    steepness = 1.0
 
     def __post_init__(self) -> None:
         gamma = None if isinstance(self.gamma, str) and self.gamma == "scale" else self.gamma
@@ -169,7 +170,7 @@ class Gaussian(_Exponential):
             raise InputError("This Gaussian takes its width from training data. Give it sigma= or gamma=.")
         return self.gamma if self.sigma is None else 0.5 / self.sigma / self.sigma
 
-    _factor, _is_exp2 = 1 / math.log(2), True
+    _factor, _fused = 1 / math.log(2), POWERS
 
     def _from_expansion(self, scaled: Array, reach: float) -> Array:
         if -reach * self._factor < (least := LEAST_EXPONENTS[8 * scaled.itemsize]):
@@ -227,7 +228,7 @@ class Laplacian(_Exponential):
     """exp(−gamma·‖a − b‖₁), where gamma is a number or one per feature."""
 
     gamma: Any = 1.0
-    metric = "cityblock"
+    metric, _fused = "cityblock", DECAYS
 
     def __post_init__(self) -> None:
         vars(self).update(gamma=_scales("gamma", self.gamma))

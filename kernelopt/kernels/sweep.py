@@ -1,7 +1,8 @@
 """Inner products that skip zeros, with the exponential and the sums over them taken while they are in registers.
 
 The right rows are taken a strip at a time, one to a lane, and transposed into a buffer that stays in the L1 cache.
-Each left row then adds up the strip's features in which it is nonzero.
+Each left row then adds up the strip's features in which it is nonzero. A city-block distance takes the same
+path, but can skip nothing.
 """
 
 from functools import cache
@@ -12,21 +13,23 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled
-from .lanes import BYTES, dot, exp2, load, multiply_add, spread, store
+from .fused import DECAYS, PRODUCTS
+from .lanes import BYTES, add_distance, dot, exp2, load, multiply_add, spread, store
 
 _DEPTH = 128  # features of a strip that fit in the L1 cache
+_RUN = 64  # terms that are added up in the lanes' own precision
 
 
 @cache
 def sweep_in(dtype: np.dtype) -> Any:
     """`sweep` for arrays of this type in any layout, where numba would compile it anew for each layout of each."""
     real, sums = numba.from_dtype(dtype), numba.float64[::1]
-    return sweep.compile((real[:, :], real[:, :], numba.boolean, real[:, :], real[:], sums, real[:], sums))
+    return sweep.compile((real[:, :], real[:, :], numba.int64, real[:, :], real[:], sums, real[:], sums))
 
 
 @compiled
-def sweep(a: Array, b: Array, powers: bool, out: Array, v: Array, sums: Array, u: Array, mirrored: Array) -> None:
-    """For T = a·bᵀ, or 2 to its `powers`: out = T, sums += T·v and mirrored += u·T. An empty one is skipped.
+def sweep(a: Array, b: Array, kind: int, out: Array, v: Array, sums: Array, u: Array, mirrored: Array) -> None:
+    """For the tile T of this `kind`: out = T, sums += T·v and mirrored += u·T. An empty one is skipped.
 
     The rows of `out` must be contiguous.
     """
@@ -42,7 +45,7 @@ def sweep(a: Array, b: Array, powers: bool, out: Array, v: Array, sums: Array, u
             for k in range(min(depth, width - layer * depth)):
                 value = a[i, np.uint64(layer * depth + k)]
                 values[np.uint64(count)], places[np.uint64(count)] = value, k * lanes
-                count += value != 0
+                count += (value != 0) | (kind == DECAYS)
             ends[np.uint64(layer * height + i + 1)] = count
 
     # The strip, its weights, a row's last values, and each row's sums over the layers so far.
@@ -68,21 +71,25 @@ def sweep(a: Array, b: Array, powers: bool, out: Array, v: Array, sums: Array, u
                 total, row = load(buffer, partial + i * lanes) if layer else zero, layer * height + i
                 for term in range(ends[np.uint64(row)], ends[np.uint64(row + 1)]):
                     feature = load(buffer, strip + places[np.uint64(term)])
-                    total = multiply_add(spread(values[np.uint64(term)]), feature, total)
+                    own = spread(values[np.uint64(term)])
+                    total = add_distance(own, feature, total) if kind == DECAYS else multiply_add(own, feature, total)
                 if layer < layers - 1:
                     store(buffer, partial + i * lanes, total)
                     continue
-                total = exp2(total) if powers else total
+                total = multiply_add(spread(real(-np.log2(np.e))), total, zero) if kind == DECAYS else total
+                total = total if kind == PRODUCTS else exp2(total)
                 if len(v):
                     sums[i] += dot(total, load(buffer, weights))
                 if len(u):
                     columns = multiply_add(spread(u[i]), total, columns)
+                    if i % _RUN == _RUN - 1 or i == height - 1:
+                        store(buffer, spare, columns)
+                        for j in range(used):
+                            mirrored[np.uint64(first + j)] += buffer[np.uint64(spare + j)]
+                        columns = zero
                 if len(out) and used == lanes:
                     store(out, i * (out.strides[0] // out.itemsize) + first, total)
                 elif len(out):
                     store(buffer, spare, total)
                     for j in range(used):
                         out[i, np.uint64(first + j)] = buffer[np.uint64(spare + j)]
-        store(buffer, spare, columns)
-        for j in range(used if len(u) else 0):
-            mirrored[np.uint64(first + j)] += buffer[np.uint64(spare + j)]

@@ -154,6 +154,7 @@ class Evaluator:
         v = v.astype(self.dtype, copy=False)
         height = self.panel_rows(left, right)
         fused = v.ndim == 1 and not entries and self.fused(left, right)
+        height += -height % 64 if fused and height > 256 else 0  # whole strips of lanes
         width = (_FUSED_AREA if fused else self.tile_area(right)) // height
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
 

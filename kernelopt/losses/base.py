@@ -44,6 +44,10 @@ class Loss(ABC):
     def differentiable(self) -> bool:
         return True
 
+    def clipped(self, a: Array) -> Array:
+        """The nearest slopes that ℓ can have."""
+        return a if -self.lower == self.upper == float("inf") else a.clip(self.lower, self.upper)
+
     def slack(self, r: Array) -> Array:
         """The primal program's slack at residual r."""
         return self.value(r)

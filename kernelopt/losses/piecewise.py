@@ -32,7 +32,7 @@ class Piecewise(Loss):
     def slope(self, r: Array) -> Array:
         excess = self._beyond_tube(r)
         if self.q:
-            return (excess / self.q).clip(self.lower, self.upper)
+            return self.clipped(excess / self.q)
         return np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, 0.0))
 
     def value(self, r: Array) -> Array:
@@ -49,7 +49,8 @@ class Piecewise(Loss):
         return ((self.lower < a) & (a < self.upper) & (np.abs(r) >= self.epsilon)) / self.q
 
     def conjugate(self, a: Array) -> Array:
-        return self.epsilon * np.abs(a) + self.q / 2 * a * a
+        bend = self.q / 2 * a * a
+        return bend + self.epsilon * np.abs(a) if self.epsilon else bend
 
     def slack(self, r: Array) -> Array:
         """How far r lies from the residuals that cost nothing."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .. import memory, tall
-from ..arrays import EPS, Array, Points, dense, row_blocks, with_values
+from ..arrays import EPS, Array, Points, dense, row_blocks, typical, with_values
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..objective import Objective
@@ -31,11 +31,9 @@ class FeatureSpace(Space):
         self.matrix = np.empty((objective.size, first.shape[1]))
         for rows in row_blocks(self.matrix):
             self.matrix[rows] = self.basis(X[rows])
-        finite(1e8 * np.einsum("ij,ij->", self.matrix, self.matrix), kernel)
+        finite(1e8 * np.vdot(self.matrix, self.matrix), kernel)
         if basis is None and objective.intercept:  # the intercept makes the origin of φ a free choice
-            # One of the column's own values as its origin makes a constant column exactly zero.
-            sample = self.matrix[:: 1 + objective.size // 256]
-            self.basis = Basis(kernel, np.sort(sample, axis=0)[(len(sample) - 1) // 2])
+            self.basis = Basis(kernel, typical(self.matrix))  # a constant column becomes exactly zero
             self.matrix -= self.basis.origin
 
     def scores(self, v: Array) -> Array:

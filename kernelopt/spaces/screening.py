@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, typical
 from .gram import Gram
 
 _WORTH_SCREENING = 2**20  # kernel values in a full pass
@@ -34,7 +34,7 @@ class Scorer:
         # Since the rough scores were computed, none has moved by more than ‖Δw‖·√k(x, x).
         squared_move = change @ (self.scores - self.rough_scores) + np.abs(change) @ (self.error + self.rough_error)
         drift = np.sqrt(abs(squared_move) * gram.diagonal)
-        stale = np.median(drift[:: 1 + gram.size // 256]) > 0.1 * np.abs(self.scores[self.known]).mean()
+        stale = typical(drift) > 0.1 * np.abs(self.scores[self.known]).mean()
         if stale or not (self.rough_v.any() and change.any()):  # with no change it only takes over the precise ones
             self.roughly(v, self.known)
             drift = 0.0
