@@ -5,13 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import laplacian_kernel, polynomial_kernel, rbf_kernel
 
 import kernelopt as ko
 from kernelopt import kernels
-from kernelopt.kernels.fused import Fused
+from kernelopt.kernels.fused import DECAYS, POWERS, PRODUCTS, Fused
 from kernelopt.kernels.sparse_rows import Splitter
 from kernelopt.kernels.sweep import sweep_in
+from kernelopt.spaces import Gram
 from tests.samples import classification
 
 TYPES = [np.float32, np.float64]
@@ -23,9 +25,9 @@ LAYOUTS = [
 ]
 
 
-def run(a, b, powers, v, u):
+def run(a, b, kind, v, u):
     frame, sums = np.full((len(a) + 2, len(b) + 140), 7, a.dtype), np.ones((2, max(len(a), len(b)) + 70))
-    sweep_in(a.dtype)(a, b, powers, frame[1:-1, 70:-70], v, sums[0, : len(a)], u, sums[1, : len(b)])
+    sweep_in(a.dtype)(a, b, kind, frame[1:-1, 70:-70], v, sums[0, : len(a)], u, sums[1, : len(b)])
     tile = frame[1:-1, 70:-70].copy()
     frame[1:-1, 70:-70] = 7
     assert (frame == 7).all() and (sums[0, len(a) :] == 1).all() and (sums[1, len(b) :] == 1).all()
@@ -34,18 +36,20 @@ def run(a, b, powers, v, u):
 
 @pytest.mark.parametrize("dtype", TYPES)
 @given(
-    st.tuples(st.integers(1, 40), st.integers(1, 200), st.sampled_from([1, 2, 7, 128, 129, 300])),
+    st.tuples(st.integers(1, 140), st.integers(1, 200), st.sampled_from([1, 2, 7, 128, 129, 300])),
     st.sampled_from([0, 0.1, 1]),
     st.tuples(st.sampled_from(LAYOUTS), st.sampled_from(LAYOUTS)),
-    st.booleans(),
+    st.sampled_from([PRODUCTS, POWERS, DECAYS]),
 )
-def test_a_sweep_agrees_with_numpy_in_any_shape_and_layout(dtype, shape, density, layouts, powers):
+def test_a_sweep_agrees_with_numpy_in_any_shape_and_layout(dtype, shape, density, layouts, kind):
     random, (height, count, width) = np.random.default_rng(shape), shape
     a = (random.random((height, width)) * (random.random((height, width)) < density)).astype(dtype)
     b, v, u = (random.random(size).astype(dtype) for size in ((count, width), count, height))
     expected = a.astype(float) @ (b := -4 * b / width).T
-    expected = np.exp2(expected) if powers else expected
-    found = run(layouts[0](a), layouts[1](b), powers, v, u)
+    expected = np.exp2(expected) if kind == POWERS else expected
+    if kind == DECAYS:
+        expected = np.exp(-cdist(a := a / width, b := b / 4, "cityblock"))
+    found = run(layouts[0](a), layouts[1](b), kind, v, u)
     for ours, theirs in zip(found, (expected, expected @ v, u @ expected), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=30 * np.finfo(dtype).eps, atol=2e-15)
 
@@ -56,7 +60,7 @@ def test_powers_of_two_are_right_to_an_ulp_and_never_subnormal(dtype, least, ran
     x = np.concatenate([random.uniform(-3, 1, 2000), random.uniform(least, 0, 500), np.arange(-9, 2) / 2]).astype(dtype)
     extremes = np.array([0, -3, -1e30, -np.inf, np.nan], dtype)
     one, both = np.ones((1, 1), dtype), np.append(x, extremes)
-    found = run(one, both[:, None], True, np.zeros_like(both), one[0])[0][0]
+    found = run(one, both[:, None], POWERS, np.zeros_like(both), one[0])[0][0]
     with mpmath.workprec(100):
         errors = [abs(float(ours) / mpmath.power(2, float(power)) - 1) for ours, power in zip(found, x, strict=False)]
     assert max(errors) < np.finfo(dtype).eps
@@ -90,6 +94,37 @@ def test_one_hot_columns_are_skipped_wherever_they_are_centered(shift, random):
     new = (X[:300] + random.normal(size=X[:300].shape) * (np.arange(300) < 50)[:, None] + shift) - shift
     np.testing.assert_allclose(function.decision_function(new + shift), rbf_kernel(new, X, 0.1) @ v, atol=1e-12)
     np.testing.assert_allclose(kernels.Polynomial(3, 0.1)(new, X), polynomial_kernel(new, X, 3, 0.1), atol=1e-12)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+@given(
+    st.sampled_from([1, 15, 128, 131, 390, 1202]),
+    st.sampled_from([0, 3e5, np.inf]),
+    st.sampled_from([(kernels.Gaussian, rbf_kernel), (kernels.Laplacian, laplacian_kernel)]),
+    st.sampled_from([3, 90]),
+)
+def test_a_triangle_multiplies_within_its_error_bound_however_much_is_kept(rough, rows, memory, kinds, width):
+    random = np.random.default_rng(rows)
+    X, v = random.normal(size=(rows + 1, width)), np.sort(random.normal(size=rows + 1))
+    gram, K = Gram(kinds[0](gamma=1 / width).evaluator(X, "fast"), X), kinds[1](X, gamma=1 / width)
+    gram = gram.rough if rough else gram
+    triangle, allowed = gram.triangle(memory), 2 * gram.error(v)  # the reference rounds too
+    assert (np.abs(triangle.dot(v) - K @ v) <= allowed).all()
+    assert (np.abs(gram.evaluator.product(gram.left, gram.right(None), v) - K @ v) <= allowed).all()
+    if triangle.complete:
+        triangle.copy_to(copied := np.empty_like(K))
+        np.testing.assert_allclose(copied, K, atol=50 * gram.eps)
+
+
+@pytest.mark.parametrize("shift", [0, 1e6])
+def test_a_laplacian_with_a_rate_for_each_feature_predicts_as_scikit_learn_does(shift, random):
+    X, new = ((scale * random.normal(size=(700, 5)) + shift) - shift for scale in (1, 3))
+    rates, v = 10 ** random.uniform(-2, 0.5, 5), random.normal(size=700)
+    function = ko.kernel_ridge(X + shift, v, kernel=kernels.Laplacian(rates), intercept=False).solve()
+    expected = laplacian_kernel(new * rates, X * rates, gamma=1) @ function.coef
+    np.testing.assert_allclose(function.decision_function(new + shift), expected, atol=1e-12)
+    np.testing.assert_allclose(function.decision_function(new[:1] + shift), expected[:1], atol=1e-12)
+    np.testing.assert_allclose(laplacian_kernel(X * rates, gamma=1) @ function.coef + function.coef, v, atol=1e-2)
 
 
 def test_a_row_whose_norm_overflows_scores_the_intercept_in_a_large_batch_too():

@@ -88,14 +88,14 @@ def test_an_install_with_nowhere_to_write(tmp_path):
 def test_with_numba_switched_off_as_coverage_tools_do():
     code = (
         "import kernelopt as ko; from tests.samples import model_for; losses = ko.losses.Hinge(), ko.losses.Squared()\n"
-        "print(*(model_for(loss, rows, 3).solve().objective for loss, rows in zip(losses, (40, 300))))"
+        "print(*(model_for(loss, rows, 3).solve().objective for loss, rows in zip(losses, (40, 450))))"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, cwd=Path(__file__).parents[1]
     )
     expected = [
         model_for(losses.Hinge(), 40, 3).solve().objective,
-        model_for(losses.Squared(), 300, 3).solve().objective,
+        model_for(losses.Squared(), 450, 3).solve().objective,
     ]
     assert [*map(float, output.split())] == pytest.approx(expected, rel=2e-6)
 

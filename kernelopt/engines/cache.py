@@ -9,8 +9,7 @@ from ..arrays import Array, Points, spans, typical
 from ..kernels.fused import Fused
 from ..spaces.gram import Gram
 from ..spaces.triangle import Triangle
-from .members import gather
-from .moves import add_rows
+from .reading import add_rows, gather
 
 _WORTH_KEEPING = 12  # the cost of an entry, in reads from memory
 

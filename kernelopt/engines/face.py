@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..arrays import Array
-from .members import gather
+from .reading import gather
 
 _PIN_ROUNDS = 8
 

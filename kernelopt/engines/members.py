@@ -6,21 +6,12 @@ They zero their arrays by hand, since each variant of np.zeros would lengthen th
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import compiled, inlined
-from .moves import SPARE_COLUMNS, add_rows, optimize
+from ..compiled import inlined
+from .moves import SPARE_COLUMNS, optimize
+from .reading import add_rows, gather
 
 _GROWTH = 0.7  # new rows in a round, as a share of the support
 _FULL = 0.8  # a block drops its idle members once a round needs less than this share of it
-
-
-@compiled
-def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
-    """out = matrix[rows][:, columns], skipping the rows numbered −1."""
-    for k in range(len(rows)):
-        if rows[k] >= 0:
-            source, target = matrix[rows[k]], out[k]
-            for position in range(len(columns)):
-                target[position] = source[np.uint64(columns[position])]
 
 
 @inlined

@@ -1,25 +1,18 @@
-"""Compiled loops that move the multipliers of a block: pairs at a time, with a leap along their trend now and then."""
+"""The compiled loop that moves the multipliers of a block, a pair at a time."""
 
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import compiled, inlined
+from ..compiled import compiled
 from ..kernels.lines import LINE, challenge, line, no_leaders, per_line, put, sizes, streamed, winner
+from .leaps import leap
+from .survey import tolls
 
 SPARE_COLUMNS = LINE // 4  # of a block, since its rows are read in whole lines
 _LEAST_MOVES, _MOVES_PER_FREE = 64, 0.3  # between leaps
-_MOST_PINS = 0.1  # per move since the last leap; with more the bounds are still settling, and there is no trend
-_LONGEST_LEAP = 8.0
-
-
-@compiled
-def tolls(beta: float, lower: float, upper: float, epsilon: float, paid: float) -> tuple[float, float]:
-    """What to add to a gradient for the gain from raising β, and for the loss from lowering it."""
-    up = (-epsilon if beta >= 0 else epsilon) + (-np.inf if beta >= upper else 0.0)  # sums compile without branches
-    down = (-epsilon if beta > 0 else epsilon) + (np.inf if beta <= lower else 0.0)
-    return up + paid, down + paid
+_MOST_PINS = 0.1  # in a leap, per move since the last
 
 
 @compiled
@@ -44,22 +37,20 @@ def optimize(
     assert padded <= stride
     vectors, marks = np.empty((6, padded), K.dtype), np.empty((2, size))
     pull, up, down, diagonal, marked_pulls = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:]
-    largest, uniform = 1e-300, True
+    largest, smallest = 1e-300, np.inf
     for k in range(size):
+        pull[k], diagonal[k] = gradient[k], K[k, k]
         up[k], down[k] = tolls(beta[k], lower[k], upper[k], epsilon * (k > 0), paid[k])
-        pull[k], largest, uniform = (
-            gradient[k],
-            max(largest, K[k, k]),
-            uniform & (abs(K[k, k] / K[1, 1] - 1) < 1e-5 or k == 0),
-        )
+        largest, smallest = max(largest, K[k, k]), min(smallest, K[k, k] if k else np.inf)
         for spare in range(size, padded):
             K[k, spare] = 0
-    for k in range(padded):
-        diagonal[k] = (K[k, k] / largest if k < size else 1.0) * (1 + 1e-7) + 1e-12
-        if k >= size:
-            pull[k], up[k], down[k] = 0, -np.inf, np.inf
-    known = lanes if uniform else padded  # a large block is slowed by each vector that it reads
-    per_goal, twice_per_unit = 1e-9 / goal, 2 / largest  # units in which float32 neither over- nor underflows
+    for k in range(size, padded):
+        pull[k], diagonal[k], up[k], down[k] = 0, 0, -np.inf, np.inf
+    # Each vector that it reads slows a large block, so one line stands for the rest of a constant diagonal.
+    last_read = lanes if smallest > (1 - 1e-5) * largest else padded
+    per_goal = 1e-9 / goal  # a unit in which a violation's square stays within float32
+    for k in range(size):
+        diagonal[k] /= largest
 
     i, j, step, leaps, interval, due = 0, 0, 0.0, 0, 0, 0
     for move in range(most + 1):
@@ -71,29 +62,27 @@ def optimize(
             risers = challenge(risers, pulled + line(up, k), k)
         if move == most:
             break
+
         if move == due:
-            mark, marked_pull = marks[leaps % 2], marked_pulls[leaps % 2]
-            leapt = leaps > 1 and _leap(
-                K, pull, up, down, beta, lower, upper, epsilon, paid, mark, marked_pull, _MOST_PINS * interval
-            )
-            free = 0
+            mark, marked_pull, free = marks[leaps % 2], marked_pulls[leaps % 2], 0
+            if leaps > 1:
+                leap(K, pull, up, down, beta, lower, upper, epsilon, paid, mark, marked_pull, _MOST_PINS * interval)
             for k in range(size):
                 mark[k], marked_pull[k], free = beta[k], pull[k], free + (up[k] == down[k])
             interval = max(_LEAST_MOVES, int(_MOVES_PER_FREE * free))
-            leaps, due = leaps + 1, move + interval
-            if leapt:
-                step = 0.0
+            leaps, due, step = leaps + 1, move + interval, 0.0
+            if leaps > 2:
                 continue
 
         # Its partner is the one with which it gains most.
         top, i = winner(risers)
-        partners, violators, own = no_leaders(K), no_leaders(K), diagonal[i]
+        partners, violators, own, flattest = no_leaders(K), no_leaders(K), diagonal[i], 2e-7 * diagonal[i] + 1e-12
         for k in range(0, padded, lanes):
-            violation = (top - line(pull, k) - line(down, k)) * per_goal
-            curvature = own + line(diagonal, min(k, known)) - twice_per_unit * streamed(K, i * stride + k)
-            partners = challenge(partners, violation * sizes(violation / curvature), k)
+            violation = (top - (line(pull, k) + line(down, k))) * per_goal
+            curvature = own + line(diagonal, min(k, last_read)) - 2 / largest * streamed(K, i * stride + k)
+            partners = challenge(partners, violation * sizes(violation) / (sizes(curvature) + flattest), k)
             violators = challenge(violators, violation, k)
-        if not winner(violators)[0] > 1e-9:
+        if not winner(violators)[0] > goal * per_goal:
             break
         j = winner(partners)[1]
 
@@ -113,82 +102,6 @@ def optimize(
     return move
 
 
-@inlined
-def _leap(
-    K: Array, pull: Array, up: Array, down: Array, beta: Array, lower: Array, upper: Array, epsilon: float, paid: Array,
-    way: Array, image: Array, most_pins: float,
-) -> bool:  # fmt: skip
-    """Go on along the way that β has come since an earlier β and its pull, which become that `way` and K·way.
-
-    Pairs zigzag down a narrow valley. Taken from two leaps ago, this is the method of parallel tangents, which
-    turns such descent into conjugate gradients.
-    """
-    size, count = len(beta), 0
-    numbers, ends, cuts = np.empty((2, size + 1), np.int64), np.empty((2, size)), np.empty(size + 1, K.dtype)
-    rows, pins, floor, ceiling = numbers[0], numbers[1], ends[0], ends[1]
-    for k in range(size):
-        way[k], image[k] = beta[k] - way[k], image[k] - pull[k]
-    for k in range(size):
-        rows[count] = k
-        count += way[k] != 0
-    roomiest, room = 0, 0.0
-    for k in rows[:count]:
-        kink = (epsilon > 0) & (k > 0)
-        floor[k], ceiling[k] = 0.0 if kink & (beta[k] >= 0) else lower[k], 0.0 if kink & (beta[k] <= 0) else upper[k]
-        if min(beta[k] - floor[k], ceiling[k] - beta[k]) > room:
-            roomiest, room = k, min(beta[k] - floor[k], ceiling[k] - beta[k])
-
-    # A row that would leave its range is pinned to the end of it, and the roomiest makes up the sum. First come the
-    # rows that any leap would take out, and then those that the best leap without them would.
-    length = 1e-30
-    for attempt in range(2):
-        pinned, excess, slope, bend = 0, 0.0, 0.0, 0.0
-        for k in rows[:count]:
-            allowed = min(max(length * way[k], floor[k] - beta[k]), ceiling[k] - beta[k])
-            if allowed != length * way[k]:
-                cut = allowed / length - way[k]
-                pins[pinned], cuts[pinned], way[k], excess = k, cut, allowed / length, excess - cut
-                pinned += 1
-        if pinned > most_pins or not room:
-            length = 0.0
-            break
-        if attempt and not pinned:
-            break
-        pins[pinned], cuts[pinned], way[roomiest] = roomiest, excess, way[roomiest] + excess
-        add_rows(K, pins[: pinned + (pinned > 0)], cuts, image[:size], np.int64(0))
-        for k in rows[:count]:
-            slope, bend = slope + (way[k] * (pull[k] + up[k]) if way[k] else 0.0), bend + way[k] * image[k]
-        best = min(slope / max(bend, 1e-300), _LONGEST_LEAP)
-        length = length if attempt and best > 0.6 * length else min(best, length) if attempt else best
-        if not length > 0:
-            break
-    if not (length > 0 and floor[roomiest] <= beta[roomiest] + length * way[roomiest] <= ceiling[roomiest]):
-        return False
-    for k in rows[:count]:
-        beyond = beta[k] + length * way[k] * (1 + 1e-14)  # so that a pinned row lands on its bound exactly
-        beta[k] = ceiling[k] if beyond >= ceiling[k] else floor[k] if beyond <= floor[k] else beta[k] + length * way[k]
-        up[k], down[k] = tolls(beta[k], lower[k], upper[k], epsilon * (k > 0), paid[k])
-    for k in range(size):
-        pull[k] -= K.dtype.type(length) * image[k]
-    return True
-
-
 def newton_moves(size: int, free: Any) -> int:
     """How many moves on a block of this size take as long as a Newton step on its free rows."""
     return int(max(3.0 * size, min(1e9, 1e6 + free * free * (12 + free / 40)) / size))
-
-
-@compiled
-def add_rows(matrix: Array, rows: Array, weights: Array, out: Array, start: int) -> None:
-    """out += weights·matrix[rows, start : start + len(out)], without the copy that NumPy would make."""
-    whole = len(rows) // 4 * 4
-    for k in range(0, whole, 4):  # reading several rows at once keeps more of the memory bus busy
-        a, b = matrix[rows[k]][start:], matrix[rows[k + 1]][start:]
-        c, d = matrix[rows[k + 2]][start:], matrix[rows[k + 3]][start:]
-        p, q, r, s = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        for j in range(len(out)):
-            out[j] += p * a[j] + q * b[j] + (r * c[j] + s * d[j])
-    for k in range(whole, len(rows)):
-        a, p = matrix[rows[k]][start:], weights[k]
-        for j in range(len(out)):
-            out[j] += p * a[j]

@@ -1,4 +1,4 @@
-"""The compiled loop that assesses the multipliers."""
+"""Compiled code that assesses the multipliers."""
 
 from typing import TypeAlias
 
@@ -6,9 +6,16 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled
-from .moves import tolls
 
 Survey: TypeAlias = tuple[Array, Array, float, float, float, float]
+
+
+@compiled
+def tolls(beta: float, lower: float, upper: float, epsilon: float, paid: float) -> tuple[float, float]:
+    """What to add to a gradient for the gain from raising β, and for the loss from lowering it."""
+    up = (-epsilon if beta >= 0 else epsilon) + (-np.inf if beta >= upper else 0.0)  # sums compile without branches
+    down = (-epsilon if beta > 0 else epsilon) + (np.inf if beta <= lower else 0.0)
+    return up + paid, down + paid
 
 
 @compiled
