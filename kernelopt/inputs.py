@@ -1,5 +1,6 @@
 """Checking what users pass in, and turning it into clean private arrays."""
 
+import math
 import numbers
 from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
@@ -17,7 +18,7 @@ def scalar(name: str, value: Any, *, zero: bool = False, infinite: bool = False,
     """A positive finite number, or also zero, infinite or negative where the flag allows it."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         number = float(value)
-        if (signed or number > 0 or (zero and number == 0)) and (np.isfinite(number) or infinite):
+        if (signed or number > 0 or (zero and number == 0)) and (math.isfinite(number) or infinite):
             return number
     wanted = "a finite number" if signed else "a number ≥ 0" if zero else "a number > 0"
     raise InputError(f"{name}={value!r} is not allowed. Give {wanted}{' or inf' if infinite else ''}.")

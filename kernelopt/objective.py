@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import inputs
-from .arrays import Array, Points, stack, typical
+from .arrays import Array, Points, frozen, stack, typical
 from .kernels import Kernel
 from .losses import Loss, Piecewise
 from .sides import Sides
@@ -138,6 +138,12 @@ class Objective:
 
     def _counted(self, values: Points) -> Points:
         return values if self.size == len(self.data.y) else values[self.rows]
+
+    def spread(self, values: Array) -> Array:
+        """Values for the rows that count, as a read-only vector for all the caller's rows."""
+        whole = np.zeros(len(self.data.y))
+        whole[self.rows] = values
+        return frozen(whole)
 
     @property
     def size(self) -> int:

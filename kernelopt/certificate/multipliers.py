@@ -12,7 +12,7 @@ from ..spaces import FeatureSpace
 def feasible(risk: Risk, alpha: Array, intercept: bool, total: float = 0.0) -> Array:
     """α moved into its box and, with an intercept, toward Σ signᵢ·αᵢ = total."""
     lower, upper = risk.box
-    alpha = np.clip(alpha, lower, upper)
+    alpha = np.minimum(np.maximum(alpha, lower), upper)
     excess = risk.sign @ alpha - total
     if not intercept or abs(excess) <= EPS * np.abs(alpha).sum():
         return alpha

@@ -4,7 +4,7 @@ from math import hypot
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, length
 from ..objective import Risk
 from .cache import CachedGram
 from .survey import Survey, survey
@@ -20,8 +20,9 @@ class Dual:
     def play(self, gram: CachedGram, rows: Array, scores: Array, rounding: float = 0.0) -> None:
         """Put `rows`, which hold every nonzero β, in play. `rounding` says how far their scores may be off."""
         self.gram, self.rows, self.rounding = gram, rows, rounding
-        beta, wanted = self.beta[rows], self.wanted[rows]
-        self.gradient = wanted - scores - self.risk.stiffness[rows] * beta
+        at = slice(None) if len(rows) == len(self.beta) else rows
+        beta, wanted = self.beta[at], self.wanted[at]
+        self.gradient = wanted - scores - self.risk.stiffness[at] * beta
         self.mass = float(np.abs(beta).sum())
         self.value = float(beta @ (wanted + self.gradient)) / 2 - self.risk.epsilon * self.mass
         self._survey()
@@ -80,13 +81,14 @@ class Dual:
         self.beta[rows] = beta
         self.gram.recurring[rows] = (self.lower[rows] < beta) & (beta < self.upper[rows]) & (beta != 0)
         if len(chosen) < len(self.rows) and len(moved := np.flatnonzero(change)):
-            others = np.delete(np.arange(len(self.rows)), chosen)
+            others = np.ones(len(self.rows), bool)
+            others[chosen] = False
             self.gradient[others] -= self.gram.combine(rows[moved], change[moved], self.rows[others])
         self.gradient[chosen] = gradient
-        self.account(gain, growth, float(np.linalg.norm(change * self.gram.noise[rows])))
+        self.account(gain, growth, length(change * self.gram.noise[rows]))
 
-    def account(self, gain: float, growth: float, length: float, surveyed: Survey | None = None) -> None:
-        """After a move with this gain in the dual's smooth part, growth in Σ|β| and length in units of noise."""
+    def account(self, gain: float, growth: float, reach: float, surveyed: Survey | None = None) -> None:
+        """After a move with this gain in the dual's smooth part, growth in Σ|β| and `reach` in units of noise."""
         self.value, self.mass = self.value + gain - self.risk.epsilon * growth, self.mass + growth
-        self.rounding = hypot(self.rounding, length * self.gram.typical_error)
+        self.rounding = hypot(self.rounding, reach * self.gram.typical_error)
         self._survey(surveyed)

@@ -23,7 +23,7 @@ _KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept;
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
 _ONCE = 5  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
-_ONE_BLOCK = 1_800  # rows in play that are not worth dividing
+_ONE_BLOCK, _ONE_STAGE = 900, 1_800  # rows that are not worth dividing into blocks, and not worth refreshing on the way
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
 _HOPELESS = 5e-4  # rounding in the scores, from which float32 cannot correct its own errors
@@ -71,7 +71,7 @@ class _Search:
         least, value, setbacks, roughly = np.inf, 0.0, 0, True
         while setbacks < 6:
             goal = _REFRESH * dual.relative_gap
-            divided = count > _ONE_BLOCK and not (self.undivided or self.kept)
+            divided = count > _ONE_STAGE and not (self.undivided or self.kept)
             goal = max(goal, final) if goal > 1e-4 and divided else final
             progressing = yield from self._rounds(goal)
             if self.effort.exhausted:

@@ -129,22 +129,31 @@ def _powers_of_two(degree: int) -> list[float]:
 
 @intrinsic
 def exp2(_: Any, exponents: Any) -> Any:
-    """2ˣ for x clipped to [LEAST_EXPONENTS, 1], as 2ⁿ·polynomial(x − n) with n the nearest integer."""
+    """2ˣ for x clipped to [LEAST_EXPONENTS, 1], as 2ⁿ·polynomial(x − n) with n the nearest integer.
+
+    float32 serves only training rows, whose x is neither NaN nor much above 0. There integer operations clip and
+    scale, since they leave the multipliers free.
+    """
     bits, info = exponents.dtype.bitwidth, np.finfo(exponents.dtype.name)
     coefficients = _powers_of_two(_DEGREES[bits])
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         x, vector = arguments[0], arguments[0].type
-        whole = ir.VectorType(ir.IntType(bits), vector.count)
-        for side, end in (("<", filled(vector, LEAST_EXPONENTS[bits])), (">", filled(vector, 1))):
-            x = builder.select(builder.fcmp_ordered(side, x, end), end, x)
-        # Adding this leaves n, plus the exponent's bias, in the last bits.
-        rounder = filled(vector, 1.5 * 2**info.nmant + info.maxexp - 1)
+        whole, least = ir.VectorType(ir.IntType(bits), vector.count), filled(vector, LEAST_EXPONENTS[bits])
+        if bits == 32:
+            x = builder.bitcast(call(builder, "umin", whole, *(builder.bitcast(a, whole) for a in (x, least))), vector)
+        else:
+            for side, end in (("<", least), (">", filled(vector, 1))):
+                x = builder.select(builder.fcmp_ordered(side, x, end), end, x)
+        # Adding this leaves n in the last bits, plus the exponent's bias if 2ⁿ is to be a factor.
+        rounder = filled(vector, 1.5 * 2**info.nmant + (info.maxexp - 1) * (bits == 64))
         rounded = builder.fadd(x, rounder)
         rest, total = builder.fsub(x, builder.fsub(rounded, rounder)), filled(vector, coefficients[-1])
         for coefficient in coefficients[-2::-1]:
             total = call(builder, "fmuladd", vector, total, rest, filled(vector, coefficient))
         power = builder.shl(builder.bitcast(rounded, whole), filled(whole, int(info.nmant)))
+        if bits == 32:
+            return builder.bitcast(builder.add(builder.bitcast(total, whole), power), vector)
         return builder.fmul(total, builder.bitcast(power, vector))
 
     return exponents(exponents), build

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Points, frozen, stack
+from ..arrays import Array, Points, stack
 from ..certificate import Answer
 from ..errors import InputError
 from ..kernels.centers import Centers
@@ -52,7 +52,7 @@ class Fitted(Solution):
             raise InputError("Under added CVXPY constraints w may lie outside the span of the data. Use solution.w.")
         own, extra = np.split(coef, [objective.size])
         points = stack([points, objective.expanded.X[objective.size :]]) if len(extra) else points
-        return points, np.append(self._spread(own), extra)
+        return points, np.append(objective.spread(own), extra)
 
     @cached_property
     def _scores(self) -> Array:
@@ -62,22 +62,17 @@ class Fitted(Solution):
     def _per_sample(self, name: str) -> Array:
         objective, alpha = self._objective, self._answer.alpha
         if name == "alpha":
-            return self._spread(objective.unit * alpha)
+            return objective.spread(objective.unit * alpha)
         if name == "counted":
             return objective.data.weights > 0
         if name == "bounded":
             lower, upper = objective.risk.box
-            return self._spread(
+            return objective.spread(
                 (alpha != 0) & ((alpha == lower) | (alpha == upper)) & isinstance(objective.loss, Piecewise)
             )
         risk = objective.risk_of(np.arange(len(self._scores)))
         r = risk.residuals(self._scores)
         return objective.loss.slack(r) if name == "slack" else r if self.classes is None else risk.sign * self._scores
-
-    def _spread(self, values: Array) -> Array:
-        spread = np.zeros(len(self._objective.data.y))
-        spread[self._objective.rows] = values
-        return frozen(spread)
 
     @cached_property
     def constraints(self) -> tuple[Binding, ...]:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from ..arrays import EPS, Array, Points, distinct_rows
+from ..arrays import EPS, Array, Points, distinct_rows, take
 from ..errors import TooLarge
 from ..kernels.base import finite
 from ..kernels.tiles import Evaluator, Precision
@@ -78,7 +78,8 @@ class KernelSpace(Space):
     def rough_scores(self, v: Array) -> Array:
         if not self._gram.rough:
             return self.scores(v)
-        self._scorer.rescale(v)
+        if self.objective.grams is not None:
+            self._scorer.rescale(v)
         return self._scorer.roughly(v, np.zeros(len(v), bool))
 
     def screened(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
@@ -133,7 +134,9 @@ class KernelSpace(Space):
         used = v != 0
         used[0] |= self._anchored or not used.any()
         rows = np.flatnonzero(used)
-        return Expansion(self.objective.kernel, self.objective.X[rows], v[rows], rows, self.precision, self._anchored)
+        return Expansion(
+            self.objective.kernel, take(self.objective.X, rows), v[rows], rows, self.precision, self._anchored
+        )
 
 
 def twin_groups(objective: Objective) -> Array:

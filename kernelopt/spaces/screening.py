@@ -18,6 +18,7 @@ class Scorer:
         # The last v and its precise scores, on the rows where they are known; and the same for the rough scores.
         self.v, self.scores, self.error, self.known = zeros, zeros, zeros, np.zeros(gram.size, bool)
         self.rough_v, self.rough_scores, self.rough_error = zeros, zeros, zeros
+        self.answer: tuple[Array, Array] | None = None  # the scores and errors last given, for that v
 
     def __call__(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
         """Scores, their errors, and which rows are precise."""
@@ -25,10 +26,13 @@ class Scorer:
         if rough and rough.keeps_all and rough.eps == gram.eps:  # the search has kept its rows at full precision
             self.rough_v, self.rough_scores, self.rough_error = v.copy(), rough.dot(v), gram.error(v)
             return self.rough_scores.copy(), self.rough_error, np.ones(gram.size, bool)
+        if self.answer and np.array_equal(v, self.v):
+            return self._extended(*self.answer, needed)
         change = v - self.rough_v
         needed = needed | (v != 0) | (change != 0)
         if not rough or gram.held or gram.size * np.count_nonzero(v != 0) < _WORTH_SCREENING or needed.mean() > 0.8:
             self._refine(v, np.ones(gram.size, bool))
+            self.answer = self.scores, self.error
             return self.scores.copy(), self.error, self.known
         self._refine(v, needed | self.known)
         # Since the rough scores were computed, none has moved by more than ‖Δw‖·√k(x, x).
@@ -38,15 +42,21 @@ class Scorer:
         if stale or not (self.rough_v.any() and change.any()):  # with no change it only takes over the precise ones
             self.roughly(v, self.known)
             drift = 0.0
-        return (
-            np.where(self.known, self.scores, self.rough_scores),
-            np.where(self.known, self.error, self.rough_error + drift),
-            self.known,
-        )
+        scores = np.where(self.known, self.scores, self.rough_scores)
+        self.answer = scores, np.where(self.known, self.error, self.rough_error + drift)
+        return scores.copy(), self.answer[1], self.known
+
+    def _extended(self, scores: Array, error: Array, needed: Array) -> tuple[Array, Array, Array]:
+        """The last answer again, with any further rows that are `needed` made precise."""
+        if len(rows := np.flatnonzero(needed & ~self.known)):
+            self.answer = self.scores, self.error = scores, error = scores.copy(), error.copy()
+            scores[rows], error[rows] = self.gram.dot(self.v, rows), self.gram.error(self.v)[rows]
+            self.known = self.known | needed
+        return scores.copy(), error, self.known
 
     def forget_precise(self) -> None:
         """Another problem needs other rows."""
-        self.known = np.zeros(self.gram.size, bool)
+        self.known, self.answer = np.zeros(self.gram.size, bool), None
 
     def rescale(self, v: Array) -> None:
         """Scale the rough scores if v is a multiple of their own v, as it is when a path moves on to its next C."""
@@ -57,19 +67,17 @@ class Scorer:
 
     def roughly(self, v: Array, precise: Array) -> Array:
         """Bring the rough scores up to date, taking those of the `precise` rows from the precise scores."""
-        rough, change, rest = self.gram.rough, v - self.rough_v, np.flatnonzero(~precise)
+        rough, change = self.gram.rough, v - self.rough_v
+        exact, rest = np.flatnonzero(precise), np.flatnonzero(~precise)
         assert rough
         fresh_error, carried_error = 2 * rough.error(v), self.rough_error + 2 * rough.error(change)
         cheaper = np.count_nonzero(change != 0) < np.count_nonzero(v != 0)
         carried = cheaper and carried_error.max() <= 10 * fresh_error.max() * max(1, _FINE_ENOUGH / rough.eps)
         scores, error = self.rough_scores * carried, carried_error if carried else fresh_error
-        scores[rest] += rough.dot(change if carried else v, rest)
-        self.rough_v = v.copy()
-        self.rough_scores, self.rough_error = (
-            np.where(precise, self.scores, scores),
-            np.where(precise, self.error, error),
-        )
-        return self.rough_scores
+        scores[rest if len(exact) else slice(None)] += rough.dot(change if carried else v, rest)
+        scores[exact], error[exact] = self.scores[exact], self.error[exact]
+        self.rough_v, self.rough_scores, self.rough_error = v.copy(), scores, error
+        return scores
 
     def _refine(self, v: Array, wanted: Array) -> None:
         gram, change = self.gram, v - self.v
