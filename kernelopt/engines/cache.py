@@ -17,8 +17,10 @@ _WORTH_KEEPING = 12  # the cost of an entry, in reads from memory
 def combined(matrix: Array, rows: Array, weights: Array, width: int) -> Array:
     """weights·matrix[rows, :width], in the matrix's precision."""
     out, factors = np.zeros(width, matrix.dtype), weights.astype(matrix.dtype, copy=False)
-    halves = spans(width, -(-width // 2) if len(rows) * width > 2**20 else width)
-    parallel.run(lambda part: add_rows(matrix, rows, factors, out[part], part.start), halves)
+    if len(rows) * width * matrix.itemsize <= 2**22:
+        add_rows(matrix, rows, factors, out, 0)
+    else:
+        parallel.run(lambda half: add_rows(matrix, rows, factors, out[half], half.start), spans(width, -(-width // 2)))
     return out
 
 

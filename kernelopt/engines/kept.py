@@ -34,8 +34,9 @@ class KeptGram(CachedGram):
         self.own = precise and gaussian and self.size * self.cost < _OWN_ROW
         # Each type of argument is compiled apart. Rows in float32 are costly ones, and None leaves out their sweep.
         self._no_operands = (np.empty((0, 0)) if precise else None,) * 2
-        self.least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))
-        self.wanted = np.arange(self.size if self.size <= AT_ONCE else 0)
+        least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))
+        self.least = self.size if self.size <= AT_ONCE else least
+        self.wanted = np.arange(0)
 
     def advance(self, dual: Dual, goal: float, blur: float, effort: Effort, most: float) -> tuple[bool, Array]:
         """At `most` so many rounds toward a relative gap of `goal`, and the primal value and the gap after each.

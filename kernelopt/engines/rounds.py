@@ -14,6 +14,7 @@ from .survey import survey
 
 _BAND = 0.05  # a row joins a block if it is within this share of the worst violation of being a violator
 _ROUGH, _FINE = 0.1, 0.01  # by how much a round cuts the violation, while many rows leave their bounds and after
+_STRIP = 32  # rows of a triangle that are computed at once
 _LONGEST = 2e6  # nominal nanoseconds of moves in one call
 
 _newton_moves = inlined(newton_moves)
@@ -74,7 +75,14 @@ def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: 
             for feature in range(left.shape[1]):
                 chosen[k, feature] = left[new[k], feature]
         # A step of 1 and np.int64 give these the types of `sweep_in`, so that there is nothing more to compile.
-        out, nothing = K[count : count + len(new) : 1], K[0, :0:1]
-        sweep(chosen[::1], right.T[:, ::1], np.int64(POWERS), out, nothing, no_sums, nothing, no_sums)
+        nothing, strip = K[0, :0:1], _STRIP if len(new) == len(left) else len(new)
+        for start in range(0, len(new), strip):  # of all the rows, one triangle is enough
+            stop = min(start + strip, len(new))
+            width = stop if len(new) == len(left) else len(left)
+            out, columns = K[count + start : count + stop : 1], right.T[:width:1]
+            sweep(chosen[start:stop:1], columns, np.int64(POWERS), out, nothing, no_sums, nothing, no_sums)
+            for column in range(start):
+                for row in range(start, stop):
+                    K[column, np.uint64(row)] = K[np.uint64(row), column]
         count += len(new)
     return count
