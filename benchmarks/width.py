@@ -156,6 +156,14 @@ def interfaces(rows, folder):
         seconds(lambda: fitted.fit(X, thirds)),
     )
     yield "its predict", seconds(lambda: ours.predict(X[:2000])), "SVC", seconds(lambda: fitted.predict(X[:2000]))
+    if rows <= 5_000:
+        many = target.argsort().argsort() * 20 // rows
+        yield (
+            "estimators.SVC, 20 classes",
+            seconds(lambda: ours.fit(X, many)),
+            "SVC",
+            seconds(lambda: fitted.fit(X, many)),
+        )
 
 
 def width():

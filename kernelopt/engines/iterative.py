@@ -11,6 +11,7 @@ from .protocol import Job
 from .steps import Solve, Step, Steps
 
 _MOST_ITERATIONS = 100
+_ONCE = 20  # the cost of an entry from which the search reads the certificate's values rather than compute its own
 _LARGEST_RANK = 4_000
 
 
@@ -33,7 +34,8 @@ class IterativeSteps(Steps):
         # What a product costs per row, in units in which the factor's rank r costs r²/2.
         self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
         self.rank = 0 if gram.linear and stiffest < np.inf else min(int(3 * np.sqrt(gram.size)), self.largest_rank)
-        self.K = gram if gram.linear else searched.triangle(0.5 * job.memory)
+        held = self.bounded and not gram.linear and gram.evaluator.cost > _ONCE and gram.hold(0.15 * job.memory)
+        self.K = gram if gram.linear else held or searched.triangle(0.5 * job.memory)
         self.low_rank = LowRank(factored, self.largest_rank)
         self._factored: tuple[Array, Solve] | None = None
         self._repeated = False

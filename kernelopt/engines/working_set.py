@@ -120,8 +120,7 @@ class _Search:
         if self.undivided:  # scoring the subset's multipliers would take longer than they save
             self.dual.beta[:] = 0
         if self.undivided and fine.evaluator.cost > _ONCE:
-            fine.hold()
-            self.gram.source = fine.held
+            self.gram.source = fine.hold(fine.memory)
 
     def _refresh(self, roughly: bool) -> None:
         """Put every row back in play."""

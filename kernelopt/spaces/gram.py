@@ -100,7 +100,9 @@ class Gram:
             triangle = self.triangle(self.memory * (cost > _COSTLY), square)
             self._square = square, triangle if triangle.kept_panels else None
         out[square] = triangle.dot(v[square])
-        outside, rest = np.setdiff1d(rows, square, assume_unique=True), ~np.isin(columns, square, kind="table")
+        beyond = np.ones(self.size, bool)
+        beyond[square] = False
+        outside, rest = rows[beyond[rows]], beyond[columns]
         out[outside] = self._plain(columns, weights, outside)
         out[square] += self._plain(columns[rest], weights[rest], square)
         return out[rows]
@@ -114,10 +116,11 @@ class Gram:
         square, triangle = self._square
         return triangle if triangle and len(square) == self.size and triangle.complete else None
 
-    def hold(self) -> None:
-        """Keep the whole matrix once it has been computed, if it fits."""
-        if not self.held and (triangle := self.triangle(self.memory)).complete:
+    def hold(self, memory: float) -> Triangle | None:
+        """Keep the whole matrix once it has been computed, if it fits in so many bytes."""
+        if not self.held and (triangle := self.triangle(memory)).complete:
             self._square = np.arange(self.size), triangle
+        return self.held
 
     def _plain(self, columns: Array, weights: Array, rows: Array) -> Array:
         if not (len(columns) and len(rows)):
