@@ -65,6 +65,9 @@ class Risk:
         )
         return lower, upper
 
+    def boxed(self, alpha: Array) -> Array:
+        return np.minimum(np.maximum(alpha, self.box[0]), self.box[1])
+
     @cached_property
     def signed_box(self) -> tuple[Array, Array]:
         """The bounds on β = sign·α."""

@@ -116,7 +116,6 @@ def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Resul
     queue = deque(enumerate(tasks))
     results: list[Any] = [None] * len(queue)
     outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
-    places: deque[int] = deque()
     running, turns = threading.Lock(), threading.Lock()
 
     def drain() -> None:
@@ -129,25 +128,27 @@ def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Resul
             _local.running = None
             _end_turn()
 
-    def assist() -> None:
-        for _ in islice(_taken(places), 1):
-            try:
-                drain()
-                outcomes.put(None)
-            except BaseException as error:
-                outcomes.put(error)
-
     with numerics() as threads, running:
-        places.extend(range(helpers := min(threads, len(tasks)) - 1))
+        # A busy helper may get to this call much later, so the call holds only the offers, which can be withdrawn.
+        offers = deque([drain] * (helpers := min(threads, len(tasks)) - 1))
         try:
-            process.call_helpers(helpers, assist)
+            process.call_helpers(helpers, functools.partial(_assist, offers, outcomes))
             drain()
         finally:
-            helpers -= len([*_taken(places)])  # one that has not come yet is not waited for
+            helpers -= len([*_taken(offers)])
         for _ in range(helpers):
             if error := outcomes.get():
                 raise error
     return results
+
+
+def _assist(offers: deque[Any], outcomes: SimpleQueue[BaseException | None]) -> None:
+    for work in islice(_taken(offers), 1):
+        try:
+            work()
+            outcomes.put(None)
+        except BaseException as error:
+            outcomes.put(error)
 
 
 def _taken(queue: deque[Task]) -> Iterator[Task]:

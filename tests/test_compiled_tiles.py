@@ -127,6 +127,28 @@ def test_a_laplacian_with_a_rate_for_each_feature_predicts_as_scikit_learn_does(
     np.testing.assert_allclose(laplacian_kernel(X * rates, gamma=1) @ function.coef + function.coef, v, atol=1e-2)
 
 
+@pytest.mark.parametrize("kernel", [kernels.Laplacian(1), kernels.Gaussian(gamma=0.1)])
+def test_newton_outlasts_the_rounding_of_thousands_of_identical_rows(kernel):
+    """Its answer is that of the few distinct rows, each weighted by its count."""
+    random = np.random.default_rng(0)
+    X = np.tile(random.normal(size=(6000, 1))[:3000], (2, 1))
+    y, X = np.sin(2 * X[:, 0]) + 0.3 * random.normal(size=6000), np.round(X)
+    values, group, counts = np.unique(X, return_inverse=True, return_counts=True)
+    means = np.bincount(group.ravel(), y) / counts
+    few = ko.kernel_ridge(values[:, None], means, kernel=kernel, C=1e3, sample_weight=counts).solve()
+    many = ko.kernel_ridge(X, y, kernel=kernel, C=1e3).solve(solver="newton", max_iter=8)
+    assert many.certificate.certified
+    assert many.objective == pytest.approx(few.objective + 500 * np.sum((y - means[group.ravel()]) ** 2), rel=1e-6)
+
+
+def test_a_laplacian_takes_dense_rows_against_sparse_centers():
+    (X, y), laplacian = classification(120, 4), kernels.Laplacian(0.3)
+    found, expected = (
+        ko.rbf_network(X, y, centers=C, kernel=laplacian).solve() for C in (sparse.csr_array(X[:9]), X[:9])
+    )
+    assert found.decision_function(X) == pytest.approx(expected.decision_function(X), abs=1e-6)
+
+
 def test_a_row_whose_norm_overflows_scores_the_intercept_in_a_large_batch_too():
     X, y = classification(1200, 8)
     solution, new = ko.svm(X, y).solve(), X[:900].copy()

@@ -1,8 +1,10 @@
 """Sharing tasks between the caller and the helper threads."""
 
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -37,3 +39,14 @@ def test_callers_on_many_threads_each_get_their_own_results_in_order():
     with ThreadPoolExecutor(4) as callers:
         for offset, found in enumerate(callers.map(call, range(8))):
             assert found == [[offset + k * (k - 1) // 2 for k in range(40)]] * 50
+
+
+def test_a_finished_call_holds_no_data_while_the_helper_is_busy_elsewhere():
+    started, release = threading.Barrier(3, timeout=30), threading.Event()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(parallel.run, lambda _: (started.wait(), release.wait(30)), range(2))
+        started.wait()
+        result = weakref.ref(parallel.run(np.ones, [3, 4])[0])
+        freed = result() is None
+        release.set()
+    assert freed

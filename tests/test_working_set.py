@@ -57,3 +57,10 @@ def test_mostly_free_rows_need_no_newton_step(rows, width, monkeypatch):
     expected = SVC(C=10, gamma=1 / width, tol=1e-6).fit(X, y).decision_function(X[:50])
     assert len(solution.free) > 0.7 * rows
     assert solution.decision_function(X[:50]) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("kernel", [ko.kernels.Laplacian(7e-5), ko.kernels.Gaussian(gamma=7e-5)])
+def test_float64_gets_its_turn_when_twins_at_a_huge_C_drown_float32(kernel, random):
+    X = np.tile(random.normal(size=(1350, 140)), (2, 1))
+    y = np.sin(2 * X[:, 0]) + 0.3 * random.normal(size=len(X))
+    assert ko.svr(X, y, kernel=kernel, C=1e5).solve(solver="working_set").certificate.certified

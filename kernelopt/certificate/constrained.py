@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import EPS, Array
 from ..spaces import FeatureSpace
 from ..spaces.constrained import SideSpace
-from .gap import Answer, spread
+from .gap import Answer
 from .intercept import best_intercepts
 from .multipliers import feasible
 from .record import Certificate, ratio
@@ -73,6 +73,6 @@ def judge(side: SideSpace, v: Array, alpha: Array, gamma: Array, tol: float) -> 
         primal_infeasibility=missed,
         dual_infeasibility=ratio(excess, np.abs(alpha).sum() + np.abs(gamma) @ sides.sizes),
         assumptions=(*objective.assumptions, _ASSUMPTION),
-        per_row=spread(objective, shares),
+        per_row=objective.spread(objective.unit * shares),
     )
     return Answer(space.function(v), b, (low, high), alpha, scores, certificate, gamma)

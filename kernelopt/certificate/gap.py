@@ -14,7 +14,7 @@ import numpy as np
 
 from ..arrays import EPS, Array, length
 from ..losses import Piecewise
-from ..objective import Objective, Risk
+from ..objective import Risk
 from ..spaces import WIDEST, FeatureSpace, Function, Space
 from .intercept import best_intercepts
 from .multipliers import balanced, feasible, realigned
@@ -105,7 +105,7 @@ def _point(
 
 def estimate(risk: Risk, scores: Array, squared_norm: float, alpha: Array) -> tuple[float, float]:
     """The primal value and the gap, trusting an engine's own scores (intercept included). It proves nothing."""
-    point = _point(risk, scores, np.zeros(1), np.sqrt(abs(squared_norm)), np.clip(alpha, *risk.box), 0.0)
+    point = _point(risk, scores, np.zeros(1), np.sqrt(abs(squared_norm)), risk.boxed(alpha), 0.0)
     return point.primal, point.gap
 
 
@@ -181,17 +181,12 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
         primal_infeasibility=missed,
         dual_infeasibility=unbalanced,
         assumptions=assumptions,
-        per_row=spread(objective, point.shares),
+        per_row=objective.spread(objective.unit * point.shares),
     )
     scale, interval = point.scale, (float(point.scale * low), float(point.scale * high))
     if risk.hard and risk.has_margins:  # the rescaled margins leave b no room
         interval = (float(scale * b),) * 2
     return Answer(space.function(scale * v), float(scale * b), interval, alpha, scale * scores, certificate)
-
-
-def spread(objective: Objective, shares: Array) -> Array:
-    """The shares for all the caller's rows, in the caller's convention."""
-    return objective.spread(objective.unit * shares)
 
 
 def _with_penalty(

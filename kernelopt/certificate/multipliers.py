@@ -12,7 +12,7 @@ from ..spaces import FeatureSpace
 def feasible(risk: Risk, alpha: Array, intercept: bool, total: float = 0.0) -> Array:
     """α moved into its box and, with an intercept, toward Σ signᵢ·αᵢ = total."""
     lower, upper = risk.box
-    alpha = np.minimum(np.maximum(alpha, lower), upper)
+    alpha = risk.boxed(alpha)
     excess = risk.sign @ alpha - total
     if not intercept or abs(excess) <= EPS * np.abs(alpha).sum():
         return alpha
@@ -50,7 +50,7 @@ def balanced(risk: Risk, alpha: Array, columns: Array) -> Array:
     """α moved, in proportion to its room, until signed it is orthogonal to `columns`."""
     weight = np.sqrt(room(risk, alpha))
     change = weight * linalg.lstsq((weight[:, None] * columns).T, (risk.sign * alpha) @ columns, cond=1e-12)[0]
-    return np.clip(alpha - risk.sign * change, *risk.box)
+    return risk.boxed(alpha - risk.sign * change)
 
 
 def realigned(space: FeatureSpace, v: Array, alpha: Array, primal: float) -> tuple[Array, Array, float]:

@@ -28,22 +28,30 @@ class IterativeSteps(Steps):
         self.softest = 8 * EPS * np.sqrt(gram.size) * gram.noise**2 + 1e-300
         rough = gram.rough or gram
         blur = stiffest * rough.eps * (rough.noise @ rough.noise)  # float32's worst effect on I + √h·K·√h
-        searched, factored = (rough if blur < limit else gram for limit in (0.1 * np.sqrt(gram.size), 3))
-        row = gram.size * np.dtype(factored.evaluator.dtype).itemsize
-        self.largest_rank = int(min(gram.size, 0.3 * job.memory / row, np.sqrt(job.memory / 400), _LARGEST_RANK))
         # What a product costs per row, in units in which the factor's rank r costs r²/2.
         self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
-        self.rank = 0 if gram.linear and stiffest < np.inf else min(int(3 * np.sqrt(gram.size)), self.largest_rank)
-        held = self.bounded and not gram.linear and gram.evaluator.cost > _ONCE and gram.hold(0.15 * job.memory)
-        self.K = gram if gram.linear else held or searched.triangle(0.5 * job.memory)
+        self._repeated = False
+        self._use(*(rough if blur < limit else gram for limit in (0.1 * np.sqrt(gram.size), 3)))
+
+    def _use(self, searched: Gram, factored: Gram) -> None:
+        gram, memory = self.gram, self.job.memory
+        row = gram.size * np.dtype(factored.evaluator.dtype).itemsize
+        self.largest_rank = int(min(gram.size, 0.3 * memory / row, np.sqrt(memory / 400), _LARGEST_RANK))
+        self.rank = 0 if gram.linear and self.bounded else min(int(3 * np.sqrt(gram.size)), self.largest_rank)
+        held = self.bounded and not gram.linear and gram.evaluator.cost > _ONCE and gram.hold(0.15 * memory)
+        self.K = gram if gram.linear else held or searched.triangle(0.5 * memory)
         self.low_rank = LowRank(factored, self.largest_rank)
         self._factored: tuple[Array, Solve] | None = None
-        self._repeated = False
+        self._indefinite = False
 
     def scores(self, v: Array) -> Array:
         return self.K.dot(v) if self.K.evaluator is self.gram.evaluator and v.any() else self.gram.dot(v)
 
     def factor(self, h: Array) -> Solve:
+        # The rounding of identical rows adds up, which can be too much for float32 after all.
+        if self._indefinite and (self.low_rank.gram is not self.gram or self.K.evaluator is not self.gram.evaluator):
+            del self.K, self.low_rank, self._factored
+            self._use(self.gram, self.gram)
         rank, self._repeated = len(self.low_rank.F), bool(self._factored and np.array_equal(h, self._factored[0]))
         full = self.low_rank.grow(self.rank, h, enough=1, nearly=0.85)
         if not (self._factored and self._repeated and rank == len(self.low_rank.F)):
@@ -96,6 +104,7 @@ class IterativeSteps(Steps):
                 image = product(root * direction)
                 curvature = direction @ (pushed := direction + root * image)
                 if not (curvature > 0 and fit > 0):
+                    self._indefinite = bool(curvature < 0 or fit < 0)
                     break
                 x += (length := fit / curvature) * direction
                 scores += length * image

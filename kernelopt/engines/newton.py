@@ -46,12 +46,16 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
 
 def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float, Array]:
     """The guess or zero, whichever has the lower objective, with its best intercept and its scores."""
-    starts = []
-    for v in [np.zeros(steps.width), *([] if guess is None else [guess])]:
-        scores = steps.scores(v)
-        b = sum(best_intercepts(risk, scores)) / 2 if steps.intercept else 0.0
-        starts.append((steps.inner(v, v, scores) / 2 + risk.total(risk.residuals(scores + b)), v, b, scores))
-    return min(starts, key=lambda start: start[0])[1:]
+
+    def start(v: Array, scores: Array) -> tuple[Array, float, Array]:
+        return v, sum(best_intercepts(risk, scores)) / 2 if steps.intercept else 0.0, scores
+
+    def objective(point: tuple[Array, float, Array]) -> float:
+        v, b, scores = point
+        return steps.inner(v, v, scores) / 2 + risk.total(risk.residuals(scores + b))
+
+    zero = start(np.zeros(steps.width), np.zeros(len(risk.cost)))
+    return zero if guess is None else min(zero, start(guess, steps.scores(guess)), key=objective)
 
 
 def _line_search(risk: Risk, steps: Steps, v: Array, scores: Array, step: Step) -> float:

@@ -81,6 +81,7 @@ class _Search:
             roughly = first_try and goal > final
             if not (roughly or self.precise) and dual.rounding > _HOPELESS * dual.risk.scale:
                 self._use(precise=True)
+                first_try, progressing = False, True  # float64 has yet to try
             if not (first_try and (roughly or self.precise) and len(dual.rows) == count):
                 self._refresh(roughly)
             setbacks += dual.relative_gap > least / 2 and dual.value - value <= 1e-3 * dual.value

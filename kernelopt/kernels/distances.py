@@ -119,7 +119,7 @@ class Frame:
     def distances(self, a: Points, b: Points, out: Array) -> None:
         """Distances between raw rows, each with full relative accuracy."""
         if self.center is None:
-            self._sparse_distances(a, b, out)
+            self._sparse_distances(as_csr(a), b, out)
             return
         from scipy.spatial.distance import cdist
 

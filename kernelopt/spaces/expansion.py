@@ -134,9 +134,8 @@ class KernelSpace(Space):
         used = v != 0
         used[0] |= self._anchored or not used.any()
         rows = np.flatnonzero(used)
-        return Expansion(
-            self.objective.kernel, take(self.objective.X, rows), v[rows], rows, self.precision, self._anchored
-        )
+        points = self.objective.X if len(rows) == len(v) else take(self.objective.X, rows)
+        return Expansion(self.objective.kernel, points, v[rows], rows, self.precision, self._anchored)
 
 
 def twin_groups(objective: Objective) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .. import memory, tall
-from ..arrays import EPS, Array, Points, dense, row_blocks, typical, with_values
+from ..arrays import EPS, Array, Points, dense, length, row_blocks, typical, with_values
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..objective import Objective
@@ -44,7 +44,8 @@ class FeatureSpace(Space):
 
     def lift_noise(self, coef: Array) -> Array:
         """How far rounding may have moved each entry of lift(coef)."""
-        return 2 * EPS * np.sum([np.abs(coef[rows]) @ sizes for rows, sizes in self._sizes_by_block()], axis=0)
+        parts = (np.abs(coef[rows]) @ sizes for rows, sizes in self._sizes_by_block())
+        return 2 * EPS * sum(parts, np.zeros(self.matrix.shape[1]))
 
     def _sizes_by_block(self) -> Iterable[tuple[slice, Points]]:
         if sparse.issparse(self.matrix):  # slicing would cost more than the products
@@ -64,7 +65,7 @@ class FeatureSpace(Space):
         return self.lift(coef) + (0 if self.basis.origin is None else coef.sum() * self.basis.origin)
 
     def distance(self, v: Array, coef: Array, negligible: float) -> float:
-        return float(np.linalg.norm(np.abs(v - self.lift(coef)) + self.lift_noise(coef)))
+        return length(np.abs(v - self.lift(coef)) + self.lift_noise(coef))
 
     @cached_property
     def gram(self) -> Gram:
