@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import EPS, Array, typical
 from .gram import Gram
 
-_WORTH_SCREENING = 2**20  # kernel values in a full pass
+_WORTH_SCREENING = 2**17  # kernel values in a full pass
 _FINE_ENOUGH = 1e-11  # the precision beyond which rough scores gain nothing
 
 
