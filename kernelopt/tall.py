@@ -37,7 +37,7 @@ def square(A: Points, h: Array) -> Array:
     """Aᵀ·diag(h)·A for h ≥ 0, at the cost of the rows where h > 0."""
     if sparse.issparse(A):
         return (A.T @ scale_rows(A, h)).toarray()
-    height = max(_BLOCK // max(1, A[:1].nbytes), 512, 3 * A.shape[1])
+    height = max(_BLOCK // max(1, A[:1].nbytes), 512, min(3 * A.shape[1], 2048))
 
     even = len(h) and h.min() == h.max()  # as in ridge regression
 
