@@ -50,3 +50,9 @@ def test_leaps_save_most_of_the_moves_in_a_narrow_valley(random):
         _, gradient, made = moved(K, gradient, *box, 0.0, True, 1e-6, 60)
         assert made == 60
         plain += made
+
+
+def test_leaps_do_not_run_away_along_an_unbounded_direction_of_no_curvature():
+    """float32 has rounded away the stiffness of two twins with opposite labels."""
+    twins, box = np.ones((2, 2), np.float32), ([0, -np.inf], [np.inf, 0])
+    assert np.isfinite(moved(twins, np.array([1, -1]), *box, 0.0, True, 0.02, 10**5)[0]).all()

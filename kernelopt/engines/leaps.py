@@ -18,12 +18,13 @@ _LONGEST = 8.0  # times the way so far, whose rounding a leap multiplies too
 @inlined
 def leap(
     K: Array, pull: Array, up: Array, down: Array, beta: Array, lower: Array, upper: Array, epsilon: float, paid: Array,
-    way: Array, image: Array, most_pins: float,
+    way: Array, image: Array, most_pins: float, flat: float,
 ) -> None:  # fmt: skip
     """On the vectors of `optimize`. `way` and `image` come as the earlier β and its pull, and are overwritten.
 
     A row that would leave its range is pinned to the end of it, and the row with most room makes up the sum. With more
-    than `most_pins` of them the bounds are still settling, and nothing moves.
+    than `most_pins` of them the bounds are still settling, and nothing moves. Nor does it if the curvature along the
+    way is under `flat`, where rounding would let each leap outgrow the last.
     """
     size, count, roomiest, room = len(beta), 0, 0, 0.0
     numbers, ends, cuts = np.empty((2, size + 1), np.int64), np.empty((2, size)), np.empty(size + 1, K.dtype)
@@ -43,7 +44,7 @@ def leap(
     # First pin the rows that any leap would take out, and then those that the best leap without them would.
     length = 1e-30
     for second in range(2):
-        pinned, excess, slope, bend = 0, 0.0, 0.0, 1e-300
+        pinned, excess, slope, bend, squares = 0, 0.0, 0.0, 0.0, 0.0
         for k in moved:
             allowed = min(max(length * way[k], floor[k] - beta[k]), ceiling[k] - beta[k])
             if allowed != length * way[k]:
@@ -58,7 +59,8 @@ def leap(
         add_rows(K, pins[: pinned + (pinned > 0)], cuts, image[:size], np.int64(0))
         for k in moved:
             slope, bend = slope + (way[k] * (pull[k] + up[k]) if way[k] else 0.0), bend + way[k] * image[k]
-        if not (slope > 0 and bend > 0):
+            squares += way[k] * way[k]
+        if not (slope > 0 and bend > flat * squares):
             return
         if not second or slope / bend < 0.6 * length:  # otherwise the pinned rows land on their bounds
             length = min(slope / bend, _LONGEST)

@@ -66,7 +66,8 @@ def optimize(
         if move == due:
             mark, marked_pull, free = marks[leaps % 2], marked_pulls[leaps % 2], 0
             if leaps > 1:
-                leap(K, pull, up, down, beta, lower, upper, epsilon, paid, mark, marked_pull, _MOST_PINS * interval)
+                most_pins, flat = _MOST_PINS * interval, 1e-12 * largest
+                leap(K, pull, up, down, beta, lower, upper, epsilon, paid, mark, marked_pull, most_pins, flat)
             for k in range(size):
                 mark[k], marked_pull[k], free = beta[k], pull[k], free + (up[k] == down[k])
             interval = max(_LEAST_MOVES, int(_MOVES_PER_FREE * free))

@@ -84,7 +84,7 @@ class _Search:
                 first_try, progressing = False, True  # float64 has yet to try
             if not (first_try and (roughly or self.precise) and len(dual.rows) == count):
                 self._refresh(roughly)
-            setbacks += dual.relative_gap > least / 2 and dual.value - value <= 1e-3 * dual.value
+            setbacks += not (dual.relative_gap <= least / 2 or dual.value - value > 1e-3 * dual.value)  # or a NaN
             least, value = min(least, dual.relative_gap), dual.value
             if roughly:
                 continue
