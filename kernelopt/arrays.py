@@ -1,6 +1,5 @@
 """Array types and the few helpers that treat dense and sparse rows alike."""
 
-import math
 from collections.abc import Iterator
 from copy import copy
 from typing import Any, TypeAlias
@@ -36,11 +35,6 @@ def typical(values: Array, most: int = 256) -> Any:
     """The lower median of at `most` so many evenly spaced rows, which is one of each column's own values."""
     sample = np.sort(values[:: 1 + len(values) // most], axis=0)
     return sample[(len(sample) - 1) // 2]
-
-
-def length(v: Array) -> float:
-    """‖v‖, without the overhead of np.linalg.norm."""
-    return math.sqrt(v @ v)
 
 
 def dense(X: Points) -> Array:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import EPS, Array, length
+from ..arrays import EPS, Array
 from ..losses import Piecewise
 from ..objective import Risk
 from ..spaces import WIDEST, FeatureSpace, Function, Space
@@ -157,7 +157,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
 
     excess = abs(float(risk.sign @ alpha)) * objective.intercept
     # The objective's own value is a sum over rows of errors that are themselves sums, all of random sign.
-    value_noise = 2 * length(alpha * point.noise) / np.sqrt(np.count_nonzero(v) or 1) + 8 * EPS * point.primal
+    value_noise = 2 * np.linalg.norm(alpha * point.noise) / np.sqrt(np.count_nonzero(v) or 1) + 8 * EPS * point.primal
     gap = point.gap + excess * (abs(b) + risk.scale) + value_noise
     missed = float(risk.loss.slack(point.r).max()) / risk.scale if risk.hard else 0.0
     if risk.hard and not risk.has_margins:

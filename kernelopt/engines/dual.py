@@ -4,7 +4,7 @@ from math import hypot
 
 import numpy as np
 
-from ..arrays import Array, length
+from ..arrays import Array
 from ..objective import Risk
 from .cache import CachedGram
 from .survey import Survey, survey
@@ -85,7 +85,7 @@ class Dual:
             others[chosen] = False
             self.gradient[others] -= self.gram.combine(rows[moved], change[moved], self.rows[others])
         self.gradient[chosen] = gradient
-        self.account(gain, growth, length(change * self.gram.noise[rows]))
+        self.account(gain, growth, float(np.linalg.norm(change * self.gram.noise[rows])))
 
     def account(self, gain: float, growth: float, reach: float, surveyed: Survey | None = None) -> None:
         """After a move with this gain in the dual's smooth part, growth in Σ|β| and `reach` in units of noise."""

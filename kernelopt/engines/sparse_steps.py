@@ -35,8 +35,8 @@ class SparseSteps(Steps):
 
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
             wanted = self._lift(beta + e + h * u) - np.append(v, 0)
-            aims = {"rtol": _ACCURACY, "atol": np.sqrt(2 * self.enough)}
-            x, unfinished = cg(system, wanted, **aims, maxiter=_MOST_ITERATIONS, M=preconditioner)
+            atol = np.sqrt(2 * self.enough)
+            x, unfinished = cg(system, wanted, rtol=_ACCURACY, atol=atol, maxiter=_MOST_ITERATIONS, M=preconditioner)
             if unfinished:
                 raise np.linalg.LinAlgError("the columns are too correlated for this preconditioner")
             scores = self.scores(x[:-1])

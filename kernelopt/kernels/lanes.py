@@ -40,6 +40,10 @@ def call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) ->
     """An intrinsic of LLVM's, whose name ends in the type of its last argument."""
     vector = arguments[-1].type
     name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    return call_named(builder, name, result, *arguments, **flags)
+
+
+def call_named(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
     function = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(result, [a.type for a in arguments]), name
     )

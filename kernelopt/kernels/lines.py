@@ -55,14 +55,10 @@ def streamed(_: Any, array: Any, offset: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         here = builder.bitcast(lanes.address(context, builder, array, *arguments), cgutils.voidptr_t)
         operands = [builder.gep(here, [cgutils.int32_t(_AHEAD)]), *map(cgutils.int32_t, (0, 2, 1))]  # to read, into L2
-        builder.call(_declared(builder, "llvm.prefetch.p0", ir.VoidType(), operands), operands)
+        lanes.call_named(builder, "llvm.prefetch.p0", ir.VoidType(), *operands)
         return load(context, builder, signature, arguments)
 
     return result, build
-
-
-def _declared(builder: Any, name: str, result: Any, operands: list[Any]) -> Any:
-    return cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [a.type for a in operands]), name)
 
 
 def _define_arithmetic(operation: Callable[[Any, Any], Any], instruction: str) -> None:

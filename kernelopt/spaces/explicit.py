@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .. import memory, tall
-from ..arrays import EPS, Array, Points, dense, length, row_blocks, typical, with_values
+from ..arrays import EPS, Array, Points, dense, row_blocks, typical, with_values
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..objective import Objective
@@ -65,7 +65,7 @@ class FeatureSpace(Space):
         return self.lift(coef) + (0 if self.basis.origin is None else coef.sum() * self.basis.origin)
 
     def distance(self, v: Array, coef: Array, negligible: float) -> float:
-        return length(np.abs(v - self.lift(coef)) + self.lift_noise(coef))
+        return float(np.linalg.norm(np.abs(v - self.lift(coef)) + self.lift_noise(coef)))
 
     @cached_property
     def gram(self) -> Gram:
