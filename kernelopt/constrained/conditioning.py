@@ -52,6 +52,7 @@ class _Corrected(Kernel):
             tile=tile,
             diagonal=lambda P: np.maximum(base.diagonal(X[P[:, 0]]) + U[P[:, 0]] ** 2 @ self.signs, 0),
             noise=lambda P: noise[P[:, 0]],
+            positive=False,
             left=lambda P: Bundle(base.left(X[P[:, 0]]), U[P[:, 0]].astype(base.dtype)),
             mirror=lambda a: Bundle(base.mirror(a.parts[0]), a.parts[1] * signs),
             cost=base.cost + 1 + U.shape[1] / 20,

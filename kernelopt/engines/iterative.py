@@ -5,14 +5,18 @@ from scipy import linalg
 
 from .. import tall
 from ..arrays import EPS, Array
+from ..spaces.coarse import CoarseTriangle, resolution
 from ..spaces.gram import Gram
 from ..spaces.low_rank import LowRank
+from ..spaces.triangle import Triangle
+from .gradients import Gradients
 from .protocol import Job
 from .steps import Solve, Step, Steps
 
 _MOST_ITERATIONS = 100
-_ONCE = 20  # the cost of an entry from which the search reads the certificate's values rather than compute its own
+_ONCE = 7  # the cost of an entry from which the search reads the certificate's values rather than compute its own
 _LARGEST_RANK = 4_000
+_COARSE = 1_500  # rows, from which K is read faster in 16 bits
 
 
 class IterativeSteps(Steps):
@@ -31,26 +35,37 @@ class IterativeSteps(Steps):
         # What a product costs per row, in units in which the factor's rank r costs r²/2.
         self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
         self._repeated = False
-        self._use(*(rough if blur < limit else gram for limit in (0.1 * np.sqrt(gram.size), 3)))
+        coarse = gram.size > _COARSE and 0 < stiffest * resolution(gram) * np.sqrt(gram.size) < 0.1
+        self._use(*(rough if blur < limit else gram for limit in (0.1 * np.sqrt(gram.size), 3)), coarse)
 
-    def _use(self, searched: Gram, factored: Gram) -> None:
+    def _use(self, searched: Gram, factored: Gram, coarse: bool = False) -> None:
         gram, memory = self.gram, self.job.memory
         row = gram.size * np.dtype(factored.evaluator.dtype).itemsize
         self.largest_rank = int(min(gram.size, 0.3 * memory / row, np.sqrt(memory / 400), _LARGEST_RANK))
         self.rank = 0 if gram.linear and self.bounded else min(int(3 * np.sqrt(gram.size)), self.largest_rank)
         held = self.bounded and not gram.linear and gram.evaluator.cost > _ONCE and gram.hold(0.15 * memory)
-        self.K = gram if gram.linear else held or searched.triangle(0.5 * memory)
+        self.sharp, self.coarse = gram if held else searched, coarse and not gram.linear
+        if self.coarse:
+            self.K: Gram | Triangle = CoarseTriangle(self.sharp, 0.5 * memory)
+        else:
+            self.K = gram if gram.linear else held or searched.triangle(0.5 * memory)
+        self._exact = self.K.evaluator is gram.evaluator and not self.coarse
         self.low_rank = LowRank(factored, self.largest_rank)
         self._factored: tuple[Array, Solve] | None = None
-        self._indefinite = False
 
     def scores(self, v: Array) -> Array:
-        return self.K.dot(v) if self.K.evaluator is self.gram.evaluator and v.any() else self.gram.dot(v)
+        return self.K.dot(v) if self._exact and v.any() else self.gram.dot(v)
+
+    def blur(self, change: Array, h: Array) -> float:
+        return h.sum() * (change @ change) * resolution(self.gram) ** 2 / 24 if self.coarse else 0.0
+
+    def sharper_scores(self, change: Array) -> Array:
+        return self.sharp.dot(change)
 
     def factor(self, h: Array) -> Solve:
         # The rounding of identical rows adds up, which can be too much for float32 after all.
-        if self._indefinite and (self.low_rank.gram is not self.gram or self.K.evaluator is not self.gram.evaluator):
-            del self.K, self.low_rank, self._factored
+        if self._factored and self._gradients.indefinite and not (self.low_rank.gram is self.gram and self._exact):
+            del self.K, self.low_rank, self._factored, self._gradients
             self._use(self.gram, self.gram)
         rank, self._repeated = len(self.low_rank.F), bool(self._factored and np.array_equal(h, self._factored[0]))
         full = self.low_rank.grow(self.rank, h, enough=1, nearly=0.85)
@@ -60,8 +75,11 @@ class IterativeSteps(Steps):
 
     def _factor(self, h: Array, full: bool) -> Solve:
         A, root = self.low_rank.F.T, np.sqrt(h)
-        # The preconditioner is D + √h·A·Aᵀ·√h, with the diagonal D ≥ 1 making up what A leaves out.
-        D = 1 + h * self.low_rank.left_over
+        # The preconditioner is D + √h·A·Aᵀ·√h, with the diagonal D ≥ 1 standing for what A leaves out. The less that
+        # is, the more correlated it is, and the further most of its eigenvalues lie below its diagonal.
+        left_out = h * self.low_rank.left_over
+        share = left_out.sum() / (h @ self.diagonal + 1e-300) if self.bounded else 1
+        D = 1 + left_out * (1 + 7 * share**3) / 8
         rank = A.shape[1]
         suffices = not (self.bounded or full)  # the factor stopped growing with room to spare
         core = tall.square(A, h / D)
@@ -80,38 +98,24 @@ class IterativeSteps(Steps):
         def product(v: Array) -> Array:
             return tall.times(A, tall.combination(v, A)) if suffices else self.K.dot(v) if v.any() else 0 * v
 
-        # With an intercept the search stays in the plane where Σβ is right, and Δb is its multiplier.
-        across = precondition(root) if self.intercept else np.zeros_like(h)
-        across /= root @ across or 1
+        gradients = self._gradients = Gradients(root, product, precondition, self.intercept)
 
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
             delta = beta - v + e
-            x = -(beta.sum() + e.sum()) * across
+            x = -(beta.sum() + e.sum()) * gradients.across
             scores = product(delta + root * x)
-            r, b = root * (u - scores) - x, 0.0
             goal = self.accuracy**2 * (h @ u**2 + np.abs(e) @ (np.abs(e) * self.diagonal))
-            # If h stays the same the loss is quadratic here, and stopping early would only forget the directions.
-            goal = max(goal * (1e-4 if self._repeated else 1), 2 * self.enough)
-            direction, previous = np.zeros_like(h), np.inf
-            for iteration in range(most):
-                b += (shift := across @ r)
-                r -= shift * root
-                if (iteration and r @ r <= goal) or self.job.overdue:
-                    break
-                z = precondition(r)
-                z -= (root @ z) * across  # rounding would lead out of the plane
-                direction = z + ((fit := r @ z) / previous) * direction
-                image = product(root * direction)
-                curvature = direction @ (pushed := direction + root * image)
-                if not (curvature > 0 and fit > 0):
-                    self._indefinite = bool(curvature < 0 or fit < 0)
-                    break
-                x += (length := fit / curvature) * direction
-                scores += length * image
-                r -= length * pushed
-                previous = fit
-            if iteration > worth:
+            # If h stays the same the loss is quadratic here, and there is no reason to stop early.
+            goal *= 1e-4 if self._repeated else 1
+            state, iterations = gradients.run(
+                np.concatenate([root * (u - scores) - x, x, scores, [0]]),
+                max(goal, 2 * self.enough),
+                goal < 2 * self.enough or not self.bounded,
+                lambda iteration: iteration >= most or self.job.overdue,
+            )
+            if iterations > worth:
                 self.rank = min(max(2 * self.rank, 32), self.largest_rank)
-            return Step(delta + root * x, b, e + root * x, scores)
+            _, x, scores = state[:-1].reshape(3, -1)
+            return Step(delta + root * x, state[-1], e + root * x, scores)
 
         return solve

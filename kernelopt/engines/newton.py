@@ -18,6 +18,7 @@ _MOST_ITERATIONS = 200
 def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
     loss, sign, cost = risk.loss, risk.sign, risk.cost
     v, b, scores = _start(risk, steps, job.state)
+    sharp_v, sharp_scores = v, scores
     for _ in range(_MOST_ITERATIONS):
         r = risk.residuals(scores + b)
         pull = sign * cost * loss.slope(r)  # the β that this function's residuals call for
@@ -34,14 +35,21 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
 
         alpha = sign * (v if steps.expands else beta + step.beta)
         primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
+        # The steps still to come are short, and so add little rounding, once the gap is small.
+        blur, allowed = steps.blur(v - sharp_v, h), job.tol * primal / 4
+        if blur > allowed and gap < max(30 * blur, primal * min(0.03, 5 * allowed / blur)):
+            sharp_v, sharp_scores = v, (scores := sharp_scores + steps.sharper_scores(v - sharp_v))
+            (primal, gap), blur = estimate(risk, scores + b, steps.inner(v, v, scores), alpha), 0.0
         gap += (1 - length) ** 2 * steps.inner(step.v, step.v, step.scores) / 2 * (not steps.expands)
         gap += step.miss / 2
         stuck = length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
-        ready = stuck or gap <= job.tol * primal / 2
-        steps.enough = min(job.tol * (primal - gap) / 3, gap / 10) if 0 < gap < primal else 0.0
+        ready = stuck or gap <= 0.65 * job.tol * primal
+        steps.enough = (
+            min(max(job.tol * (primal - gap) / 2, 10 * blur * (blur > allowed)), gap / 10) if 0 < gap < primal else 0.0
+        )
         yield Iterate(v, alpha, primal, gap, ready, v)
         if ready:  # refused: drop the rounding that the running scores have gathered
-            scores = steps.scores(v)
+            sharp_v, sharp_scores = v, (scores := steps.scores(v))
 
 
 def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float, Array]:

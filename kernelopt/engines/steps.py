@@ -43,6 +43,14 @@ class Steps(ABC):
     @abstractmethod
     def scores(self, v: Array) -> Array: ...
 
+    def blur(self, change: Array, h: Array) -> float:
+        """The gap that may be hidden by the rounding in the steps' scores, once those steps add up to `change`."""
+        return 0.0
+
+    def sharper_scores(self, change: Array) -> Array:
+        """Without that rounding."""
+        return self.scores(change)
+
     @abstractmethod
     def factor(self, h: Array) -> Solve: ...
 

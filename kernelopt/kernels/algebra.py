@@ -76,6 +76,7 @@ def pointwise(
         diagonal=diagonal,
         noise=noise,
         constant=constant,
+        positive=False,
         relative_error=None,
         rough=base.rough and pointwise(base.rough, constant, rest, gain),
     )

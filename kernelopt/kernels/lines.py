@@ -27,7 +27,7 @@ def _standing_for(python: Callable[..., Any]) -> Callable[[Any], Any]:
 
 
 def _slice(array: Any, offset: int) -> Any:
-    return array.reshape(-1)[offset : offset + per_line(array)]
+    return array.reshape(-1)[offset : offset + LINE // max(array.itemsize, 4)]
 
 
 @_standing_for(lambda array: LINE // array.itemsize)
@@ -49,14 +49,20 @@ def put(_: Any, array: Any, offset: Any, values: Any) -> Any:
 
 @_standing_for(_slice)
 def streamed(_: Any, array: Any, offset: Any) -> Any:
-    """`line`, which also asks for a later one, so that the loop computes while it waits for memory."""
-    result, load = lanes.loading(array, LINE)
+    """`line`, which also asks for a later one, so that the loop computes while it waits for memory.
+
+    Integers of 16 bits come as a line of float32.
+    """
+    widens = array.dtype == types.uint16
+    narrow, load = lanes.loading(array, LINE // 2 if widens else LINE)
+    result = Lanes(types.float32, LINE)(*narrow.args) if widens else narrow
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         here = builder.bitcast(lanes.address(context, builder, array, *arguments), cgutils.voidptr_t)
         operands = [builder.gep(here, [cgutils.int32_t(_AHEAD)]), *map(cgutils.int32_t, (0, 2, 1))]  # to read, into L2
         lanes.call_named(builder, "llvm.prefetch.p0", ir.VoidType(), *operands)
-        return load(context, builder, signature, arguments)
+        values = load(context, builder, narrow, arguments)
+        return builder.uitofp(values, context.get_value_type(result.return_type)) if widens else values
 
     return result, build
 

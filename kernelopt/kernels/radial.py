@@ -100,6 +100,7 @@ class Radial(Kernel):
             noise,
             constant=flat * peak,
             cost=cost,
+            positive=fall is not None and not flat and fall[0] >= -peak,
         )
 
         def expanded(dtype: type, rough: Evaluator | None = None) -> Evaluator:

@@ -14,7 +14,7 @@ def panels_product(store: Array, at: int, first: int, last: int, height: int, v:
     They lie in `store` from `at` on, in panels that reach to the end of their diagonal block. `first` and the panels'
     `height` are whole numbers of lines.
     """
-    out, mirrored, lanes = np.empty(last), np.empty(last, store.dtype), per_line(store)
+    out, mirrored, lanes = np.empty(last), np.empty(last, v.dtype), per_line(v)
     for k in range(last):
         out[k], mirrored[k] = 0, 0
     for start in range(first, last, height):
@@ -22,7 +22,7 @@ def panels_product(store: Array, at: int, first: int, last: int, height: int, v:
         for a in range(start, stop, 4):  # a last, short group repeats a row, with no weight
             b, c, d = min(a + 1, stop - 1), min(a + 2, stop - 1), min(a + 3, stop - 1)
             p, q, r, s = v[a], v[b] * (b > a), v[c] * (c > b), v[d] * (d > c)
-            sum_a = sum_b = sum_c = sum_d = zeros(store)
+            sum_a = sum_b = sum_c = sum_d = zeros(v)
             for k in range(0, stop - lanes + 1, lanes):
                 place, x = at - start * stop + k, line(v, k)
                 A, B = streamed(store, place + a * stop), streamed(store, place + b * stop)
@@ -38,3 +38,13 @@ def panels_product(store: Array, at: int, first: int, last: int, height: int, v:
             out[k], mirrored[k] = out[k] + mirrored[k], 0
         at += (stop - start) * stop
     return out
+
+
+@compiled
+def round_to_levels(values: Array, least: float, per_unit: float, out: Array, start: int) -> None:
+    """The columns of `out` from `start` on get the nearest number of units by which `values` exceed `least`."""
+    scale, shift, most = np.float32(per_unit), np.float32(0.5 - least * per_unit), np.float32(2**16 - 1)
+    for i in range(len(values)):
+        source, target = values[i], out[i][start:]
+        for j in range(len(source)):
+            target[j] = np.int32(min(max(np.float32(source[j]) * scale + shift, np.float32(0)), most))

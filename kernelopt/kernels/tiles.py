@@ -56,6 +56,7 @@ class Evaluator:
     constant: float = 0.0
     dtype: type = np.float64
     threaded: bool = True
+    positive: bool = False  # known to have no negative entry
     cost: float = 100.0  # of an entry, roughly, in reads of a stored one
     # A sharper bound than `noise`, where there is one: from a tile's entries, their errors in units of eps.
     relative_error: Callable[[Array], Array] | None = None
@@ -106,6 +107,7 @@ class Evaluator:
             left=lambda X: Bundle(self.left(X), self.against(X, anchor) - half),
             mirror=lambda a: Bundle(self.mirror(a.parts[0]), a.parts[1]),
             diagonal=lambda X: np.maximum(self.diagonal(X) - 2 * (self.against(X, anchor) - half), 0),
+            positive=False,
             noise=lambda X: self.noise(X) + self.noise(anchor),
             constant=0.0,
             relative_error=None,

@@ -17,15 +17,15 @@ _LEAST_READ, _MOST_READS = 2**21, 16  # bytes for a task that reads kept panels,
 class Triangle:
     """Panels of rows, each up to the diagonal. As many are kept as fit in `memory` bytes."""
 
-    def __init__(self, evaluator: Evaluator, left: Points, memory: float) -> None:
+    def __init__(self, evaluator: Evaluator, left: Points, memory: float, dtype: type | None = None) -> None:
         self.evaluator, self.left, self.right = evaluator, left, evaluator.mirror(left)
-        count, self.area = left.shape[0], evaluator.tile_area(left)
+        count, self.area, dtype = left.shape[0], evaluator.tile_area(left), dtype or evaluator.dtype
         self.height = max(min(isqrt(self.area), count // _PANELS) // 64 * 64, _LEAST_HEIGHT)
         self.panels = list(spans(count, self.height))
         self.ends = np.cumsum([0, *((panel.stop - panel.start) * panel.stop for panel in self.panels)])
-        self.kept_panels = int(self.ends.searchsorted(memory / np.dtype(evaluator.dtype).itemsize, side="right")) - 1
+        self.kept_panels = int(self.ends.searchsorted(memory / np.dtype(dtype).itemsize, side="right")) - 1
         self.complete = self.kept_panels == len(self.panels)
-        self.store: Array = np.empty(self.ends[self.kept_panels], evaluator.dtype)
+        self.store: Array = np.empty(self.ends[self.kept_panels], dtype)
         self._unknown = set(range(self.kept_panels))
         reads = min(_MOST_READS, self.store.nbytes // _LEAST_READ // 2 * 2) or 1
         cuts = np.abs(self.ends[:, None] - np.arange(reads + 1) * (len(self.store) / reads)).argmin(axis=0)
@@ -38,30 +38,37 @@ class Triangle:
 
         def copy(index: int) -> None:
             rows = self.panels[index]
-            out[rows, : rows.stop] = self._kept(index)
+            out[rows, : rows.stop] = self.kept(index)
             out[: rows.start, rows] = out[rows, : rows.start].T  # a panel's own rows would collide in the cache
 
         parallel.run(copy, range(len(self.panels))[::-1], self.evaluator.threaded)
 
     def dot(self, v: Array) -> Array:
-        out, v, threaded = np.zeros(len(v)), np.ascontiguousarray(v, self.evaluator.dtype), self.evaluator.threaded
+        v, threaded = np.ascontiguousarray(v, self.evaluator.dtype), self.evaluator.threaded
         if self._unknown:
-            parallel.run(self._kept, sorted(self._unknown, reverse=True), threaded)
-        for part in parallel.run(lambda panels: self._read(*panels, v), self._reads):
-            out[: len(part)] += part
-        longest_first = self.panels[self.kept_panels :][::-1]
+            parallel.run(self.kept, sorted(self._unknown, reverse=True), threaded)
+        out, longest_first = self._kept_product(v), self.panels[self.kept_panels :][::-1]
         for wave in spans(len(longest_first), _WAVE):
             for part in parallel.run(lambda rows: self._computed(rows, v), longest_first[wave], threaded):
                 out[: len(part)] += part
         return out
 
-    def _kept(self, index: int) -> Array:
+    def kept(self, index: int) -> Array:
         rows = self.panels[index]
         values = self.store[self.ends[index] : self.ends[index + 1]].reshape(-1, rows.stop)
         if index in self._unknown:
-            self.evaluator.matrix(self.left[rows], self.right[: rows.stop], values)
+            self._fill(index, values)
             self._unknown.discard(index)
         return values
+
+    def _fill(self, index: int, out: Array) -> None:
+        self.evaluator.matrix(self.left[self.panels[index]], self.right[: out.shape[1]], out)
+
+    def _kept_product(self, v: Array) -> Array:
+        out = np.zeros(len(v))
+        for part in parallel.run(lambda panels: self._read(*panels, v), self._reads):
+            out[: len(part)] += part
+        return out
 
     def _read(self, first: int, end: int, v: Array) -> Array:
         from ..kernels.symmetric import panels_product  # loads numba

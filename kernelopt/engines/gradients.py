@@ -1,0 +1,63 @@
+"""Preconditioned conjugate gradients on (I + √h·K·√h)·x + b·√h = right side, in a plane √h·x = constant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+
+
+@dataclass
+class Gradients:
+    """It keeps its last direction, so that a system which differs only a little in its right side can go on from there.
+
+    A state holds the residual, x, the scores K·√h·x and b, end to end.
+    """
+
+    root: Array
+    product: Callable[[Array], Array]
+    precondition: Callable[[Array], Array]
+    intercept: bool
+    indefinite = False  # as rounding can make it
+
+    def __post_init__(self) -> None:
+        self.across = self.precondition(self.root) if self.intercept else np.zeros_like(self.root)
+        self.across /= self.root @ self.across or 1
+        self.direction, self.fit = np.zeros_like(self.root), np.inf
+
+    def run(self, state: Array, goal: float, last: bool, stops: Callable[[int], bool]) -> tuple[Array, int]:
+        """A state whose squared residual is within `goal`, unless it `stops` first, and the number of iterations.
+
+        The `last` run returns a running blend of the states, whose residual is about half as large.
+        """
+        root, across, count = self.root, self.across, len(self.root)
+        r, x, scores = state[:-1].reshape(3, count)
+        blend, iteration = state, 0
+        while True:
+            state[-1] += (shift := across @ r)
+            r -= shift * root
+            if last and iteration:
+                change = state - blend
+                share = -(blend[:count] @ change[:count]) / (change[:count] @ change[:count])
+                blend += min(1, max(0, share)) * change
+            elif last:
+                blend = state.copy()
+            if (iteration and blend[:count] @ blend[:count] <= goal) or stops(iteration):
+                break
+            z = self.precondition(r)
+            if self.intercept:
+                z -= (root @ z) * across  # rounding would lead out of the plane
+            self.direction, self.fit = z + ((fit := r @ z) / self.fit) * self.direction, fit
+            image = self.product(root * self.direction)
+            curvature = self.direction @ (pushed := self.direction + root * image)
+            if not (curvature > 0 and fit > 0):
+                self.indefinite, last = bool(curvature < 0 or fit < 0), True
+                break
+            x += (length := r @ self.direction / curvature) * self.direction
+            scores += length * image
+            r -= length * pushed
+            iteration += 1
+        if last:
+            self.direction, self.fit = np.zeros(count), np.inf
+        return blend, iteration
