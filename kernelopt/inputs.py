@@ -8,10 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .arrays import Array, Points
+from . import parallel
+from .arrays import Array, Points, row_blocks
 from .errors import InputError
 
 Columns: TypeAlias = tuple[Hashable, ...] | None
+
+_LARGE = 2**18  # entries, from which two threads copy an array
 
 
 def scalar(name: str, value: Any, *, zero: bool = False, infinite: bool = False, signed: bool = False) -> float:
@@ -73,16 +76,27 @@ def floats(name: str, values: Any, first_row: int = 0) -> Array:
         if array.dtype.kind in "cmMSU":
             kind = {"c": "complex numbers", "m": "durations", "M": "dates"}.get(array.dtype.kind, "text")
             raise TypeError(f"it holds {kind}")
-        array = np.array(array, dtype=np.float64, order="C")
+        array, finite = _copied(array)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} is not a rectangular array of real numbers ({error}). "
             "Encode text and dates as numbers, fill in missing values, and give every row the same length."
         ) from error
-    if not np.isfinite(array).all():
+    if not finite:
         position = tuple(np.argwhere(~np.isfinite(array))[0])
         raise _not_finite(name, position and (position[0] + first_row, *position[1:]), array[position])
     return array
+
+
+def _copied(array: Array) -> tuple[Array, bool]:
+    """In float64, and whether all is finite. Each block is checked while it is in the cache."""
+    copy = np.empty(array.shape)
+
+    def fill(rows: Any) -> bool:
+        copy[rows] = array[rows]
+        return bool(np.isfinite(copy[rows]).all())
+
+    return copy, all(parallel.run(fill, row_blocks(array))) if array.size > _LARGE else fill(...)
 
 
 def _not_finite(name: str, position: tuple[int, ...], value: float) -> InputError:

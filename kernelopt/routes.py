@@ -104,9 +104,7 @@ class Planner:
         if self.factorable:
             extends = objective.size <= EXTENDED and self.phi is None
             return self._direct(exact, _dense) + (self._direct(lambda: self.extended, _dense) if extends else [])
-        method = _stepping(
-            interior_point, lambda space, job: IterativeSteps(space.gram, objective.intercept, job, 1e-4)
-        )
+        method = _stepping(interior_point, partial(IterativeSteps, accuracy=1e-4))
         barrier = Route("interior_point", lambda: self.features if self.linear else self.fast, method)
         return [barrier] * isinstance(objective.loss, Piecewise) + self._iterative(exact, last=True)
 
@@ -187,7 +185,7 @@ def _dense(space: Space, job: Job) -> Steps:
 
 
 def _conjugate_gradients(space: Space, job: Job) -> Steps:
-    return IterativeSteps(space.gram, space.objective.intercept, job, 0.03, space.objective.risk.stiffest)
+    return IterativeSteps(space, job, 0.03, space.objective.risk.stiffest)
 
 
 def _stepping(

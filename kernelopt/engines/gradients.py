@@ -48,16 +48,17 @@ class Gradients:
             z = self.precondition(r)
             if self.intercept:
                 z -= (root @ z) * across  # rounding would lead out of the plane
-            self.direction, self.fit = z + ((fit := r @ z) / self.fit) * self.direction, fit
+            fit = float(r @ z)
+            goes_on = iteration or 0.1 < fit / self.fit < 3
+            self.direction, self.fit = z + (fit / self.fit) * self.direction if goes_on else z, fit
             image = self.product(root * self.direction)
             curvature = self.direction @ (pushed := self.direction + root * image)
             if not (curvature > 0 and fit > 0):
-                self.indefinite, last = bool(curvature < 0 or fit < 0), True
+                self.indefinite, self.fit = bool(curvature < 0 or fit < 0), np.inf
                 break
             x += (length := r @ self.direction / curvature) * self.direction
             scores += length * image
             r -= length * pushed
             iteration += 1
-        if last:
-            self.direction, self.fit = np.zeros(count), np.inf
+        self.fit = np.inf if last else self.fit
         return blend, iteration

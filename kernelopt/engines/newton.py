@@ -35,18 +35,14 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
 
         alpha = sign * (v if steps.expands else beta + step.beta)
         primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
-        # The steps still to come are short, and so add little rounding, once the gap is small.
-        blur, allowed = steps.blur(v - sharp_v, h), job.tol * primal / 4
-        if blur > allowed and gap < max(30 * blur, primal * min(0.03, 5 * allowed / blur)):
-            sharp_v, sharp_scores = v, (scores := sharp_scores + steps.sharper_scores(v - sharp_v))
-            (primal, gap), blur = estimate(risk, scores + b, steps.inner(v, v, scores), alpha), 0.0
+        if (sharper := steps.sharper_scores(v - sharp_v, h, primal, gap)) is not None:
+            sharp_v, sharp_scores = v, (scores := sharp_scores + sharper)
+            primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
         gap += (1 - length) ** 2 * steps.inner(step.v, step.v, step.scores) / 2 * (not steps.expands)
         gap += step.miss / 2
         stuck = length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
         ready = stuck or gap <= 0.65 * job.tol * primal
-        steps.enough = (
-            min(max(job.tol * (primal - gap) / 2, 10 * blur * (blur > allowed)), gap / 10) if 0 < gap < primal else 0.0
-        )
+        steps.enough = min(job.tol * (primal - gap) / 2, gap / 10) if 0 < gap < primal else 0.0
         yield Iterate(v, alpha, primal, gap, ready, v)
         if ready:  # refused: drop the rounding that the running scores have gathered
             sharp_v, sharp_scores = v, (scores := steps.scores(v))

@@ -43,13 +43,9 @@ class Steps(ABC):
     @abstractmethod
     def scores(self, v: Array) -> Array: ...
 
-    def blur(self, change: Array, h: Array) -> float:
-        """The gap that may be hidden by the rounding in the steps' scores, once those steps add up to `change`."""
-        return 0.0
-
-    def sharper_scores(self, change: Array) -> Array:
-        """Without that rounding."""
-        return self.scores(change)
+    def sharper_scores(self, change: Array, h: Array, primal: float, gap: float) -> Array | None:
+        """The scores of `change`, a sum of steps, if theirs were rough and it is time to correct them."""
+        return None
 
     @abstractmethod
     def factor(self, h: Array) -> Solve: ...

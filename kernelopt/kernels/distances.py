@@ -13,6 +13,7 @@ from .sparse_rows import SplitRows, Splitter
 
 _WORTH_LOOKING = 4e6  # terms in all the inner products of the rows, from which to look for zeros
 _SMALL = 2**16  # entries, up to which rows are moved in one piece, and the data set's own are kept
+_LARGE = 2**18  # entries that one thread copies at once
 
 
 def _center(X: Points) -> tuple[Array | None, float]:
@@ -112,7 +113,8 @@ class Frame:
             return left
         if isinstance(left, SplitRows):
             return left.scaled(self.mirror(factor, left.common), 2 * factor)
-        right = 2 * factor * left
+        right = np.empty_like(left)
+        parallel.run(lambda rows: np.multiply(left[rows], 2 * factor, out=right[rows]), row_blocks(left, _LARGE))
         right[:, -2], right[:, -1] = factor, factor * left[:, -2]
         return right
 

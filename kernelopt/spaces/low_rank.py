@@ -7,6 +7,8 @@ from .. import parallel
 from ..arrays import Array, spans
 from .gram import Gram
 
+_PART = 1_300  # rows that are extended at once
+
 
 class LowRank:
     def __init__(self, gram: Gram, capacity: int, seed: int = 0, at_once: int = 128) -> None:
@@ -26,10 +28,10 @@ class LowRank:
         """
         while len(self.pivots) < nearly * rank:
             room = min(rank - len(self.pivots), self.at_once)
-            chances = weights * self.left_over * (self.left_over > self.floor)
-            if not chances.sum() > enough:
+            chances = np.cumsum(weights * self.left_over * (self.left_over > self.floor))
+            if not chances[-1] > enough:
                 return False
-            drawn = np.unique(self.random.choice(len(weights), room, p=chances / chances.sum()))
+            drawn = np.unique(chances[:-1].searchsorted(self.random.random(room) * chances[-1], "right"))
             known = self.F[:, drawn].astype(np.float64)
             core = self.gram.block(drawn, drawn) - known.T @ known
             tolerance = max(self.floor[drawn].max(), np.sqrt(self.gram.eps) * core.diagonal().max())
@@ -45,9 +47,12 @@ class LowRank:
 
         def extend(rows: slice) -> None:
             columns = evaluator.matrix(left[rows], right)
-            columns -= F[:, rows].T @ known
-            self._store[len(F) : len(F) + len(pivots), rows] = added = whitening @ columns.T
+            if len(F):
+                columns -= F[:, rows].T @ known
+            added = np.matmul(whitening, columns.T, out=self._store[len(F) : len(F) + len(pivots), rows])
             self.left_over[rows] = np.maximum(self.left_over[rows] - np.einsum("ij,ij->j", added, added), 0)
 
-        parallel.run(extend, spans(self.gram.size, 640), evaluator.threaded and self.gram.size > 1280)
+        size = self.gram.size
+        parts = 1 if size <= _PART else 2 * -(-size // (2 * _PART))  # an even number, so that two threads end together
+        parallel.run(extend, spans(size, -(-size // parts)), evaluator.threaded)
         self.pivots = np.append(self.pivots, pivots)
