@@ -46,6 +46,7 @@ def leap(
     for second in range(2):
         pinned, excess, slope, bend, squares = 0, 0.0, 0.0, 0.0, 0.0
         for k in moved:
+            excess -= way[k]  # only rounding, but each leap would multiply it
             allowed = min(max(length * way[k], floor[k] - beta[k]), ceiling[k] - beta[k])
             if allowed != length * way[k]:
                 cut = allowed / length - way[k]

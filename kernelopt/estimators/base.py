@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_expit, log_softmax, softmax
@@ -19,7 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import inputs, parallel, statement, storage
-from ..arrays import Array, Points, spans, take
+from ..arrays import Array, Points, spans
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
 from ..losses import Loss
@@ -29,23 +28,15 @@ from ..solution import Solution, joint
 from ..storage.codec import has_user_code
 from ..stored import Stored
 from . import settings
+from .subproblems import Common, Subproblem
 
-_TINY = 100  # rows, up to which solving to rounding costs next to nothing more
-
-
-class Subproblem(NamedTuple):
-    """Some of the training rows, with their targets or ±1. `classes` are the labels of −1 and +1."""
-
-    rows: Array
-    y: Array
-    classes: Array | None
-    C: float
+TINY = 100  # rows, up to which solving to rounding costs next to nothing more
 
 
 class Estimator(BaseEstimator):
     kernel: Any
     tol: float
-    solutions_: list[Solution]
+    solutions_: Sequence[Solution]
     _several_targets: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -66,11 +57,7 @@ class Estimator(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         X, y, weights = self._checked(X, y, sample_weight)
         problems, models = self._state(X, y, weights)
-        # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
-        small = 800 < len(problems[0].rows) < 5_000 and not has_user_code(models[0].kernel)
-        with parallel.numerics():  # once, rather than for each problem
-            solutions = parallel.run(partial(self._solve, tiny=len(y) <= _TINY), models, threaded=small)
-        self._adopt(solutions, problems, X, y)
+        self._adopt(self._solve_each(models, len(y)), problems, X, y)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
@@ -86,40 +73,30 @@ class Estimator(BaseEstimator):
     def _loss(self) -> Loss:
         raise NotImplementedError
 
-    def _subproblems(self, y: Array, weights: Array) -> tuple[list[Subproblem], Array]:
+    def _subproblems(self, y: Array, weights: Array) -> tuple[Sequence[Subproblem], Array]:
         """Also the weights of the rows' losses."""
         raise NotImplementedError
 
-    def _state(self, X: Points, y: Array, weights: Array) -> tuple[list[Subproblem], list[Model]]:
+    def _state(self, X: Points, y: Array, weights: Array) -> tuple[Sequence[Subproblem], list[Model]]:
         problems, costs = self._subproblems(y, weights)
+        common = self._common(X, costs, weights, len(problems))
+        return problems, [*map(common.model, problems)]
+
+    def _common(self, X: Points, costs: Array, weights: Array, problems: int) -> Common:
         kernel, loss = settings.make_kernel(vars(self), X, weights), self._loss()
         intercept, columns = getattr(self, "fit_intercept", True), getattr(self, "feature_names_in_", None)
         statement.require_parts(kernel, loss, intercept)
         data = TrainingSet(
             domains.read(kernel.domain, "X", X), None if columns is None else tuple(columns), costs, None, weights
         )
-        terms, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)))
-        stored = Stored.of(terms.kernel, data.points) if len(problems) > 2 else None
-        models = []
-        for rows, targets, classes, C in problems:
-            own = replace(
-                data,
-                points=data.points if len(rows) == len(y) else take(data.points, rows),
-                y=targets,
-                classes=classes,
-                weights=costs[rows],
-            )
-            stated = statement.Terms(
-                terms.kernel,
-                loss,
-                *statement.weights_of_terms(C, None, loss, own.weights.sum(), own.weights),
-                terms.intercept,
-            )
-            objective = stated.objective(own, whole.assumptions)
-            models.append(
-                Model._of(stated, replace(objective, stored=stored.take(rows[objective.rows])) if stored else objective)
-            )
-        return problems, models
+        _, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)))
+        return Common(whole, Stored.of(whole.kernel, data.points) if problems > 2 else None)
+
+    def _solve_each(self, models: list[Model], rows: int) -> list[Solution]:
+        # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
+        small = len(models) > 1 and 800 < models[0]._size[0] < 5_000 and not has_user_code(models[0].kernel)
+        with parallel.numerics():  # once, rather than for each problem
+            return parallel.run(partial(self._solve, tiny=rows <= TINY), models, threaded=small)
 
     def _solve(self, model: Model, tiny: bool) -> Solution:
         most = getattr(self, "max_iter", -1)
@@ -136,11 +113,12 @@ class Estimator(BaseEstimator):
             )
         return solution
 
-    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
+    def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         self.solutions_, self.n_iter_ = solutions, np.array([max(1, len(one.trace)) for one in solutions])
         self._intercepts = np.array([solution.intercept for solution in solutions])
         self.intercept_ = self._intercepts.copy()
-        self._layers = joint.layers(solutions, [problem.rows for problem in problems], self._groups(y))
+        rows = [problem.rows for problem in problems]
+        self._layers = joint.layers(solutions, rows, self._groups(y)) if len(solutions) > 1 else []
 
     def _groups(self, y: Array) -> Array:
         """A number for each row, shared by the rows that take part in the same subproblems."""
@@ -204,7 +182,7 @@ class Classifier(ClassifierMixin, Estimator):
     C: float
     class_weight: Any
 
-    def _subproblems(self, y: Array, weights: Array) -> tuple[list[Subproblem], Array]:
+    def _subproblems(self, y: Array, weights: Array) -> tuple[Sequence[Subproblem], Array]:
         check_classification_targets(y)
         counted = weights > 0
         self.classes_ = inputs.distinct_labels(y, counted)
@@ -223,7 +201,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _numbers(self, y: Array) -> Array:
         return np.minimum(np.searchsorted(self.classes_, y), len(self.classes_) - 1)
 
-    def _splits(self, numbers: Array) -> list[Subproblem]:
+    def _splits(self, numbers: Array) -> Sequence[Subproblem]:
         rows, count = np.arange(len(numbers)), len(self.classes_)
         labels = self.classes_ if count == 2 else np.array([False, True])
         return [Subproblem(rows, np.where(numbers == k, 1.0, -1.0), labels, self.C) for k in range(count == 2, count)]
@@ -255,7 +233,7 @@ class Regressor(RegressorMixin, Estimator):
         """C for each target."""
         return np.full(count, vars(self)["C"])
 
-    def _subproblems(self, y: Array, weights: Array) -> tuple[list[Subproblem], Array]:
+    def _subproblems(self, y: Array, weights: Array) -> tuple[Sequence[Subproblem], Array]:
         targets, self.target_shape_ = inputs.floats("y", y).reshape(len(y), -1).T, y.shape[1:]
         costs = self._costs(len(targets)).tolist()
         return [

@@ -1,5 +1,6 @@
 """RBF networks. All the subproblems share one hidden layer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,8 @@ from ..model import Model
 from ..network import rbf_network
 from ..solution import Solution
 from . import settings
-from .base import Estimator, LogisticClassifier, Regressor, Subproblem
+from .base import Estimator, LogisticClassifier, Regressor
+from .subproblems import Subproblem
 
 
 @dataclass
@@ -27,7 +29,7 @@ class _Named:
 
 
 class _Network(Estimator):
-    def _state(self, X: Points, y: Array, weights: Array) -> tuple[list[Subproblem], list[Model]]:
+    def _state(self, X: Points, y: Array, weights: Array) -> tuple[Sequence[Subproblem], list[Model]]:
         (problems, costs), own = self._subproblems(y, weights), vars(self)
         seed = own["random_state"]
         seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
@@ -53,7 +55,7 @@ class _Network(Estimator):
         common |= {"kernel": layer["kernel"], "centers": layer["anchors"], "sample_weight": costs}
         return problems, [rbf_network(X, targets, **common) for targets in labels]
 
-    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
+    def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
         self.centers_, self.coef_ = solutions[0].points, np.array([solution.coef for solution in solutions])
 

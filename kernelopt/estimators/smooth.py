@@ -1,5 +1,6 @@
 """Kernel ridge and kernel logistic regression."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from .. import inputs, losses
 from ..arrays import Array, Points
 from ..errors import InputError
 from ..solution import Fitted, Solution
-from .base import LogisticClassifier, Regressor, Subproblem
+from .base import LogisticClassifier, Regressor
+from .subproblems import Subproblem
 
 
 class KernelRidge(Regressor):
@@ -40,7 +42,7 @@ class KernelRidge(Regressor):
             raise InputError(f"alpha has {len(alphas)} values but y has {count} targets. Give one, or one for each.")
         return np.resize([1 / alpha if alpha else np.inf for alpha in alphas], count)
 
-    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
+    def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
         self.dual_coef_ = np.column_stack([solution.alpha for solution in solutions]).reshape(y.shape)
         self.intercept_ = self.intercept_.reshape(y.shape[1:])[()]
@@ -73,6 +75,6 @@ class KernelLogisticRegression(LogisticClassifier):
     def _loss(self) -> losses.Loss:
         return losses.Logistic()
 
-    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
+    def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
         self.dual_coef_ = np.array([problem.y * one.alpha for problem, one in zip(problems, solutions, strict=True)])

@@ -1,6 +1,6 @@
 """Support vector machines, with scikit-learn's parameters and fitted attributes."""
 
-from itertools import combinations
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,20 @@ import numpy as np
 from .. import inputs, kernels, losses
 from ..arrays import Array, Points
 from ..errors import InputError
-from ..solution import Solution
-from .base import Classifier, Estimator, Regressor, Subproblem
+from ..solution import Solution, joint
+from .base import TINY, Classifier, Estimator, Regressor
+from .subproblems import OnDemand, Subproblem
+from .together import ClassPairs, Together, every_pair
 
 
 class _SupportVectors(Estimator):
-    def _describe(self, support: Array, dual_coef: Array, X: Points) -> None:
+    def _describe(self, support: Array, dual_coef: Array, X: Points, solutions: Iterable[Solution]) -> None:
         precomputed = self.__sklearn_tags__().input_tags.pairwise
         self.support_, self.dual_coef_, self.shape_fit_ = support.astype(np.int32), dual_coef, X.shape
         self.support_vectors_ = (
             np.empty((0, 0)) if precomputed else X[support].astype(float if X.dtype.kind in "biuf" else X.dtype)
         )
-        self.fit_status_ = int(not all(solution.certificate.certified for solution in self.solutions_))
+        self.fit_status_ = int(not all(solution.certificate.certified for solution in solutions))
 
     @property
     def coef_(self) -> Array:
@@ -69,34 +71,63 @@ class SVC(Classifier, _SupportVectors):
 
     @property
     def _pairs(self) -> Array:
-        return np.array([*combinations(range(len(self.classes_)), 2)])
+        return every_pair(len(self.classes_))
 
-    def _splits(self, numbers: Array) -> list[Subproblem]:
+    def _splits(self, numbers: Array) -> Sequence[Subproblem]:
         if len(self.classes_) == 2:
             return super()._splits(numbers)
-        members = [np.flatnonzero(numbers == k) for k in range(len(self.classes_))]
-        rows = [np.sort(np.append(members[i], members[j]), kind="stable") for i, j in self._pairs]
-        return [
-            Subproblem(own, 2.0 * (numbers[own] == pair[1]) - 1, self.classes_[pair], self.C)
-            for own, pair in zip(rows, self._pairs, strict=True)
-        ]
+        pairs = ClassPairs(numbers, self.classes_, self.C)
+        return OnDemand(len(pairs.classes), pairs)
 
     def _groups(self, y: Array) -> Array:
         return self._numbers(y)
 
-    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
-        """With more than two classes, scikit-learn's sign is positive for the first class of each pair."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        X, y, weights = self._checked(X, y, sample_weight)
+        problems, costs = self._subproblems(y, weights)
+        common, together = self._common(X, costs, weights, len(problems)), None
+        plain = getattr(self, "max_iter", -1) == -1 and not getattr(self, "verbose", False)
+        if plain and isinstance(pairs := getattr(problems, "make", None), ClassPairs):
+            together = Together.of(common, pairs, inputs.tolerance(self.tol), to_rounding=len(y) <= TINY)
+        rest = np.flatnonzero(~together.certified).tolist() if together else range(len(problems))
+        solutions = self._solve_each([common.model(problems[index]) for index in rest], len(y))
+        if together:
+            self._adopt_together(together, dict(zip(rest, solutions, strict=True)), problems, X, y)
+        else:
+            self._adopt(solutions, problems, X, y)
+
+    def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
-        numbers, sign = self._numbers(y), 1 if len(solutions) == 1 else -1
-        coef = np.zeros((len(self.classes_) - 1, len(y)))
-        for (i, j), problem, solution in zip(self._pairs, problems, solutions, strict=True):
-            used = np.flatnonzero((alpha := solution.alpha) != 0)
-            coef[np.where(problem.y[used] > 0, i, j - 1), problem.rows[used]] = sign * problem.y[used] * alpha[used]
+        self._tabulate(np.zeros((len(self.classes_) - 1, len(y))), dict(enumerate(solutions)), problems, X, y)
+
+    def _adopt_together(
+        self, together: Together, apart: dict[int, Solution], problems: Sequence[Subproblem], X: Points, y: Array
+    ) -> None:
+        solutions, places = OnDemand(len(problems), together.solution, dict(apart)), np.array([*apart], int)
+        shared = together.layers()
+        others = joint.layers([*apart.values()], [problems[k].rows for k in apart], self._groups(y)) if apart else []
+        if not shared or (apart and not others):  # each solution has to score for itself
+            self._adopt([*solutions], problems, X, y)
+            return
+        self.solutions_, self._layers = solutions, shared + [(layer, places[outputs]) for layer, outputs in others]
+        self._intercepts, self.n_iter_ = together.intercepts, np.ones(len(problems), int)
+        self._intercepts[places] = [solution.intercept for solution in apart.values()]
+        self.n_iter_[places] = [max(1, len(solution.trace)) for solution in apart.values()]
+        self._tabulate(together.coef.copy(), apart, problems, X, y)
+
+    def _tabulate(
+        self, coef: Array, solutions: dict[int, Solution], problems: Sequence[Subproblem], X: Points, y: Array
+    ) -> None:
+        """Add these solutions to `coef`. With more than two classes, scikit-learn's sign favors each pair's first."""
+        numbers, sign, pairs = self._numbers(y), 1 if len(problems) == 1 else -1, self._pairs
+        for index, solution in solutions.items():
+            (i, j), problem, used = pairs[index], problems[index], np.flatnonzero((alpha := solution.alpha) != 0)
+            coef[np.where(problem.y[used] > 0, i, j - 1), problem.rows[used]] = problem.y[used] * alpha[used]
         support = np.flatnonzero(coef.any(axis=0))
         support = support[np.argsort(numbers[support], kind="stable")]
         self.n_support_ = np.bincount(numbers[support], minlength=len(self.classes_)).astype(np.int32)
-        self.intercept_ *= sign
-        self._describe(support, coef[:, support], X)
+        self.intercept_ = sign * self._intercepts
+        self._describe(support, sign * coef[:, support] + 0.0, X, solutions.values())
 
     def _votes(self, scores: Array, confident: bool) -> Array:
         """Each class's wins. If `confident`, its summed scores add less than half a win, to break ties."""
@@ -142,8 +173,8 @@ class SVR(Regressor, _SupportVectors):
     def _loss(self) -> losses.Loss:
         return losses.EpsilonInsensitive(self.epsilon)
 
-    def _adopt(self, solutions: list[Solution], problems: list[Subproblem], X: Points, y: Array) -> None:
+    def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
         support = solutions[0].support
         self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), self.n_iter_[0]
-        self._describe(support, solutions[0].alpha[None, support], X)
+        self._describe(support, solutions[0].alpha[None, support], X, solutions)

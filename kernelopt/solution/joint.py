@@ -17,8 +17,6 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
     `rows` holds each solution's training rows. The list is empty if the solutions are not plain expansions.
     """
     functions: list[Any] = [solution._predictor.function for solution in solutions]
-    if len(functions) == 1:
-        return []
     if all(isinstance(one, Hyperplane) and one._prepared for one in functions):
         weights = np.column_stack([solution.coef for solution in solutions])
         return [(replace(functions[0]._prepared, v=weights), np.arange(len(functions)))]

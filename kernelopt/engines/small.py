@@ -1,0 +1,54 @@
+"""Many small SVMs in one compiled call, each as a single block of pairwise moves."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiled import compiled
+from ..objective import Risk
+from ..pairs import Pairs
+from .moves import SPARE_COLUMNS, optimize
+from .reading import gather
+from .survey import survey
+
+_MOST_MOVES = 100  # per row; a problem that needs more is left to the other engines
+
+
+def multipliers(K: Array, pairs: Pairs, risk: Risk, goal: float) -> Array:
+    """α for each entry, with each pair's estimated relative gap within `goal` unless it stalls."""
+    height = int(np.diff(pairs.bounds).max()) + 1
+    block, beta = np.empty((height, height + SPARE_COLUMNS)), np.zeros(len(pairs.row))
+    _solve_each(K, pairs.row, pairs.bounds, risk.sign * risk.target, *risk.signed_box, goal, block, beta)
+    return risk.sign * beta
+
+
+@compiled
+def _solve_each(
+    K: Array, rows: Array, bounds: Array, wanted: Array, lower: Array, upper: Array, goal: float,
+    block: Array, beta: Array,
+) -> None:  # fmt: skip
+    for pair in range(len(bounds) - 1):
+        before, size = bounds[pair] - 1, bounds[pair + 1] - bounds[pair] + 1  # with the phantom, which cannot move
+        homes, slots = np.empty(size, np.int64), np.empty(size - 1, np.int64)
+        gradient, moved, least, most, zeros = (
+            np.empty(size),
+            np.empty(size),
+            np.empty(size),
+            np.empty(size),
+            np.empty(size),
+        )
+        homes[0], gradient[0], moved[0], least[0], most[0], zeros[0] = 0, 0, 0, 0, 0, 0
+        for k in range(1, size):
+            homes[k], slots[k - 1], moved[k], zeros[k] = rows[before + k], k, 0, 0
+            gradient[k], least[k], most[k] = wanted[before + k], lower[before + k], upper[before + k]
+        gather(K, homes, homes, block)
+        for k in range(size):
+            block[k, 0], block[0, k] = 0, 0
+
+        aim, allowed = goal, _MOST_MOVES * size
+        while allowed > 0 and aim > 1e-15:
+            allowed -= optimize(block, gradient, moved, least, most, 0.0, zeros, aim, allowed)
+            value = 0.0
+            for k in range(1, size):
+                beta[before + k], value = moved[k], value + moved[k] * (wanted[before + k] + gradient[k]) / 2
+            relative_gap = survey(slots, gradient, moved, least, most, zeros, 0.0, np.bool_(True), value, 0.0)[5]
+            aim = aim * min(0.3, goal / relative_gap / 2) if relative_gap > goal else 0.0

@@ -1,0 +1,59 @@
+"""The binary problems or single targets into which an estimator divides its training set."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+from .. import statement
+from ..arrays import Array, take
+from ..model import Model
+from ..objective import Objective
+from ..stored import Stored
+
+Item = TypeVar("Item")
+
+
+class Subproblem(NamedTuple):
+    """Some of the training rows, with their targets or ±1. `classes` are the labels of −1 and +1."""
+
+    rows: Array
+    y: Array
+    classes: Array | None
+    C: float
+
+
+class Common(NamedTuple):
+    """What the subproblems share. `whole` has all the rows, with the weights of their losses as its y."""
+
+    whole: Objective
+    stored: Stored | None = None
+
+    def model(self, problem: Subproblem) -> Model:
+        (rows, targets, classes, C), whole, data = problem, self.whole, self.whole.data
+        points = data.points if len(rows) == len(data.y) else take(data.points, rows)
+        own = replace(data, points=points, y=targets, classes=classes, weights=data.y[rows])
+        weights = statement.weights_of_terms(C, None, whole.loss, own.weights.sum(), own.weights)
+        terms = statement.Terms(whole.kernel, whole.loss, *weights, whole.intercept)
+        objective = terms.objective(own, whole.assumptions)
+        shared = self.stored and replace(objective, stored=self.stored.take(rows[objective.rows]))
+        return Model._of(terms, shared or objective)
+
+
+@dataclass(eq=False, repr=False)
+class OnDemand(Sequence[Item]):
+    """A list whose items are each made when first asked for."""
+
+    length: int
+    make: Callable[[int], Item]
+    made: dict[int, Item] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index := range(self.length)[index], range):
+            return [self[position] for position in index]
+        return self.made[index] if index in self.made else self.made.setdefault(index, self.make(index))
+
+    def __repr__(self) -> str:
+        return repr([*self])

@@ -1,0 +1,139 @@
+"""Solving the pairs of small classes together, since stating and judging each alone costs far more than its moves."""
+
+from __future__ import annotations
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import sparse
+
+from .. import inputs, parallel, routing, statement
+from ..arrays import Array, take
+from ..certificate import judge
+from ..kernels.base import finite
+from ..objective import Risk
+from ..pairs import Pairs
+from ..solution import Fitted, Solution
+from ..spaces import Gram, KernelSpace
+from ..spaces.functions import Expansion
+from .subproblems import Common, Subproblem
+
+LARGEST_CLASS = 300  # rows
+_GROUP = 600  # rows of a group of classes; a batch holds the Gram matrix of two groups
+
+
+class ClassPairs:
+    """One class against one. `numbers` has each row's class, or −1 if the row does not count."""
+
+    def __init__(self, numbers: Array, labels: Array, C: float) -> None:
+        self.numbers, self.labels, self.C = numbers, labels, C
+        self.sizes = np.bincount(numbers + 1, minlength=len(labels) + 1)[1:]
+        self.sorted_rows = np.argsort(numbers, kind="stable")[len(numbers) - self.sizes.sum() :]
+        self.ends, self.classes = self.sizes.cumsum(), every_pair(len(labels))
+
+    def members(self, number: int) -> Array:
+        return self.sorted_rows[self.ends[number] - self.sizes[number] : self.ends[number]]
+
+    def index(self, first: Array | int, second: Array | int) -> Array:
+        """The place of a pair among all of them."""
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        return low * (2 * len(self.labels) - low - 3) // 2 + high - 1
+
+    def __call__(self, index: int) -> Subproblem:
+        pair = self.classes[index]
+        rows = np.sort(np.concatenate([*map(self.members, pair)]), kind="stable")
+        return Subproblem(rows, 2.0 * (self.numbers[rows] == pair[1]) - 1, self.labels[pair], self.C)
+
+
+def every_pair(count: int) -> Array:
+    return np.argwhere(np.arange(count)[:, None] < np.arange(count))
+
+
+class Together:
+    """The pairs that were `certified` here, with their `intercepts`.
+
+    `coef` is (rival class × row), where a row's own class is left out of its rivals. It is y·α, and 0 for other pairs.
+    """
+
+    def __init__(self, common: Common, problems: ClassPairs, tol: float, to_rounding: bool) -> None:
+        self.common, self.problems, self.tol = common._replace(stored=None), problems, tol
+        self.coef = np.zeros((len(problems.labels) - 1, len(problems.numbers)))
+        self.certified, self.intercepts = np.zeros(len(problems.classes), bool), np.zeros(len(problems.classes))
+        kernel, points = common.whole.kernel, common.whole.data.points
+        if stored := common.stored:
+            gram = Gram(stored.evaluator, stored.index)
+        else:
+            gram = Gram(kernel.evaluator(points, "fast").whole(), points)
+        finite(gram.diagonal * 1e8, kernel)
+        goal, enough = (min(tol / 2, 1e-13), min(0.9 * tol, 1e-11)) if to_rounding else (tol / 2, 0.9 * tol)
+        batches = [*combinations_with_replacement(_groups(problems.sizes), 2)]
+        parallel.run(lambda groups: self._solve(gram, *groups, goal, enough), batches, gram.evaluator.threaded)
+
+    @staticmethod
+    def of(common: Common, problems: ClassPairs, tol: float, to_rounding: bool) -> Together | None:
+        """None unless C is finite and two classes are small."""
+        costs = common.whole.data.y
+        C = statement.weights_of_terms(problems.C, None, common.whole.loss, costs.sum(), costs)[1]
+        if C == np.inf or np.count_nonzero(problems.sizes <= LARGEST_CLASS) < 2:
+            return None
+        with parallel.numerics():
+            return Together(common, problems, tol, to_rounding)
+
+    def _solve(self, gram: Gram, one: Array, other: Array, goal: float, enough: float) -> None:
+        from ..certificate.pairs import relative_gaps  # loads numba
+        from ..engines.small import multipliers
+
+        problems, whole = self.problems, self.common.whole
+        classes = one if one is other else np.append(one, other)
+        across = np.ones((len(one), len(other)), bool)
+        first, second = (every_pair(len(one)) if one is other else np.argwhere(across) + np.array([0, len(one)])).T
+        if not len(first):
+            return
+        rows, pairs = np.concatenate([*map(problems.members, classes)]), Pairs(problems.sizes[classes], first, second)
+        K, entries = gram.block(rows, rows), rows[pairs.row]
+        risk = Risk.of(whole.loss, pairs.sign, float(problems.C) * whole.data.y[entries], 0.0)
+        alpha = multipliers(K, pairs, risk, goal)
+        gaps, intercepts = relative_gaps(K, gram.noise[rows], pairs, risk, alpha)
+        places, certified, rivals = (
+            problems.index(classes[first], classes[second]),
+            gaps <= enough,
+            classes[pairs.rival],
+        )
+        self.certified[places], self.intercepts[places] = certified, intercepts
+        self.coef[rivals - (pairs.sign < 0), entries] = pairs.sign * alpha * certified[pairs.pair]
+
+    def layers(self) -> list[tuple[Expansion, Array]]:
+        """Those of solution/joint.py, or none if the points are not rows of a matrix."""
+        problems, points, found = self.problems, self.common.whole.data.points, []
+        if not (isinstance(points, np.ndarray) or sparse.issparse(points)):
+            return []
+        numbers, slots = np.arange(len(problems.labels))[:, None], np.arange(len(self.coef))
+        outputs = problems.index(numbers, slots + (slots >= numbers))
+        rows = problems.sorted_rows[np.count_nonzero(self.coef, axis=0)[problems.sorted_rows] > 0]
+        points, weights = take(points, rows), self.coef.T[rows]
+        ends = problems.numbers[rows].searchsorted(np.arange(len(numbers) + 1)).tolist()
+        for number, own in enumerate(map(slice, ends, ends[1:])):
+            if own.start < own.stop:
+                expansion = Expansion(self.common.whole.kernel, points[own], weights[own], rows[own], "fast", False)
+                found.append((expansion, outputs[number]))
+        return found
+
+    def solution(self, index: int) -> Solution:
+        """A certified pair as a solution of its own, judged like any other."""
+        problem, (first, second) = self.problems(index), self.problems.classes[index]
+        objective = self.common.model(problem)._objective
+        v = self.coef[np.where(problem.y > 0, first, second - 1), problem.rows]
+        with parallel.numerics():
+            answer = judge(KernelSpace(objective, "fast"), v, problem.y * v, self.tol)
+        if answer.certificate.certified:
+            return Fitted(objective, answer, "working_set")
+        return routing.solve(objective, None, answer.alpha, inputs.Limits(self.tol))  # its rounding has differed
+
+
+def _groups(sizes: Array) -> list[Array]:
+    """The small classes, in runs."""
+    small = np.flatnonzero(sizes <= LARGEST_CLASS)
+    ends = sizes[small].cumsum()
+    if ends[-1] <= _GROUP:
+        return [small]
+    return np.split(small, np.flatnonzero(np.diff((ends - 1) // _GROUP)) + 1)
