@@ -16,6 +16,7 @@ class Pairs:
         counts = sizes[sides.ravel()]
         ends = counts.cumsum()
         self.bounds = np.append(0, ends[1::2])  # where each pair's entries start, and the last ones end
+        self.sizes = counts[::2] + counts[1::2]
         self.row = np.repeat(sizes.cumsum()[sides.ravel()] - ends, counts) + np.arange(ends[-1])
         self.rival, side = np.repeat(sides[:, ::-1].ravel(), counts), np.repeat(np.arange(len(counts)), counts)
         self.pair, self.sign = side >> 1, 2.0 * (side & 1) - 1

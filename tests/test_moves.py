@@ -56,3 +56,12 @@ def test_leaps_do_not_run_away_along_an_unbounded_direction_of_no_curvature():
     """float32 has rounded away the stiffness of two twins with opposite labels."""
     twins, box = np.ones((2, 2), np.float32), ([0, -np.inf], [np.inf, 0])
     assert np.isfinite(moved(twins, np.array([1, -1]), *box, 0.0, True, 0.02, 10**5)[0]).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_leaps_keep_the_sum_at_zero_where_a_drift_would_pay(seed):
+    """A large intercept rewards any rounding in the sum, and each leap would multiply it."""
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(130, 12)), random.choice([-1.0, 1.0], 130)
+    beta = moved(X @ X.T, y + 1, np.minimum(y, 0), np.maximum(y, 0), 0.0, True, 1e-9, 10**5)[0]
+    assert abs(beta.sum()) < 1e-11

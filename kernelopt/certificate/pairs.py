@@ -39,6 +39,6 @@ def _best_intercepts(pairs: Pairs, risk: Risk, scores: Array) -> Array:
     order = np.argsort(pairs.pair + knots / reach[pairs.pair])
     forces = risk.cost / pairs.total(risk.cost)[pairs.pair]
     passed = np.append(0, forces[order].cumsum())
-    needed, tie = passed[starts] + pairs.total(forces * (risk.sign > 0)), (lasts - starts + 2) * EPS * passed[lasts + 1]
-    low, high = (passed[1:].searchsorted(needed + off).clip(starts, lasts) for off in (-tie, tie))
+    needed, tie = passed[starts] + pairs.total(forces * (risk.sign > 0)), (pairs.sizes + 1) * EPS * passed[lasts + 1]
+    low, high = (np.minimum(np.maximum(passed[1:].searchsorted(needed + off), starts), lasts) for off in (-tie, tie))
     return (knots[order[low]] + knots[order[high]]) / 2

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
+from .. import parallel
+from ..arrays import Array, spans
 from ..compiled import compiled
 from ..objective import Risk
 from ..pairs import Pairs
@@ -11,13 +12,19 @@ from .reading import gather
 from .survey import survey
 
 _MOST_MOVES = 100  # per row; a problem that needs more is left to the other engines
+_TASK = 600  # entries that a thread takes at once
 
 
 def multipliers(K: Array, pairs: Pairs, risk: Risk, goal: float) -> Array:
     """α for each entry, with each pair's estimated relative gap within `goal` unless it stalls."""
-    height = int(np.diff(pairs.bounds).max()) + 1
-    block, beta = np.empty((height, height + SPARE_COLUMNS)), np.zeros(len(pairs.row))
-    _solve_each(K, pairs.row, pairs.bounds, risk.sign * risk.target, *risk.signed_box, goal, block, beta)
+    height, beta, wanted = int(pairs.sizes.max()) + 1, np.zeros(len(pairs.row)), risk.sign * risk.target
+    lower, upper = risk.signed_box
+
+    def solve(part: slice) -> None:
+        block = np.empty((height, height + SPARE_COLUMNS))
+        _solve_each(K, pairs.row, pairs.bounds[part.start : part.stop + 1], wanted, lower, upper, goal, block, beta)
+
+    parallel.run(solve, spans(len(pairs.sizes), 1 + _TASK * len(pairs.sizes) // len(beta)))
     return risk.sign * beta
 
 

@@ -28,9 +28,14 @@ from ..solution import Solution, joint
 from ..storage.codec import has_user_code
 from ..stored import Stored
 from . import settings
-from .subproblems import Common, Subproblem
+from .subproblems import Common, OnDemand, Subproblem
 
 TINY = 100  # rows, up to which solving to rounding costs next to nothing more
+
+
+def _is_clean(X: Any) -> bool:
+    """Whether scikit-learn's checks would pass X as it is. They take as long as a small solve."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64
 
 
 class Estimator(BaseEstimator):
@@ -40,7 +45,7 @@ class Estimator(BaseEstimator):
     _several_targets: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        with self._all_or_nothing():
+        with self._all_or_nothing(), parallel.numerics():  # once, rather than for each problem
             self._fit(X, y, sample_weight)
         return self
 
@@ -61,7 +66,9 @@ class Estimator(BaseEstimator):
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
-        X, y = validate_data(self, X, y, **self._input_options(), **options)
+        clean = _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
+        clean = clean and not options["y_numeric"]
+        X, y = validate_data(self, X, y, skip_check_array=clean, **self._input_options(), **options)
         return X, y, inputs.weights(sample_weight, len(y))
 
     def _input_options(self) -> dict[str, Any]:
@@ -95,8 +102,7 @@ class Estimator(BaseEstimator):
     def _solve_each(self, models: list[Model], rows: int) -> list[Solution]:
         # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
         small = len(models) > 1 and 800 < models[0]._size[0] < 5_000 and not has_user_code(models[0].kernel)
-        with parallel.numerics():  # once, rather than for each problem
-            return parallel.run(partial(self._solve, tiny=rows <= TINY), models, threaded=small)
+        return parallel.run(partial(self._solve, tiny=rows <= TINY), models, threaded=small)
 
     def _solve(self, model: Model, tiny: bool) -> Solution:
         most = getattr(self, "max_iter", -1)
@@ -127,11 +133,11 @@ class Estimator(BaseEstimator):
     def _scores(self, X: Any, then: Any = lambda scores: scores) -> Array:
         """`then` of the solutions' scores, a block of rows at a time."""
         check_is_fitted(self, "solutions_")
-        X = validate_data(self, X, reset=False, **self._input_options())
+        X = validate_data(self, X, reset=False, skip_check_array=_is_clean(X), **self._input_options())
         blocks = spans(X.shape[0], max(2048, 2**21 // len(self.solutions_)))
-        return np.concatenate(
-            [then(joint.scores(self.solutions_, self._layers, self._intercepts, X[rows])) for rows in blocks]
-        )
+        read = self.solutions_.make.read if isinstance(self.solutions_, OnDemand) else None
+        score = partial(joint.scores, self.solutions_, self._layers, self._intercepts, read=read)
+        return np.concatenate([then(score(X[rows])) for rows in blocks])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | (settings.parameters(self.kernel, "kernel") if deep else {})
@@ -183,7 +189,8 @@ class Classifier(ClassifierMixin, Estimator):
     class_weight: Any
 
     def _subproblems(self, y: Array, weights: Array) -> tuple[Sequence[Subproblem], Array]:
-        check_classification_targets(y)
+        if y.dtype.kind not in "biuU" or 2 * len(np.unique(y)) > len(y):  # or it would neither object nor warn
+            check_classification_targets(y)
         counted = weights > 0
         self.classes_ = inputs.distinct_labels(y, counted)
         inputs.two_classes(self.classes_[:2])

@@ -1,6 +1,6 @@
 """The binary problems or single targets into which an estimator divides its training set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -44,7 +44,7 @@ class OnDemand(Sequence[Item]):
     """A list whose items are each made when first asked for."""
 
     length: int
-    make: Callable[[int], Item]
+    make: Any  # called with an index
     made: dict[int, Item] = field(default_factory=dict)
 
     def __len__(self) -> int:

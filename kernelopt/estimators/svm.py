@@ -103,16 +103,18 @@ class SVC(Classifier, _SupportVectors):
     def _adopt_together(
         self, together: Together, apart: dict[int, Solution], problems: Sequence[Subproblem], X: Points, y: Array
     ) -> None:
-        solutions, places = OnDemand(len(problems), together.solution, dict(apart)), np.array([*apart], int)
-        shared = together.layers()
-        others = joint.layers([*apart.values()], [problems[k].rows for k in apart], self._groups(y)) if apart else []
-        if not shared or (apart and not others):  # each solution has to score for itself
+        solutions, places = OnDemand(len(problems), together, dict(apart)), np.array([*apart], int)
+        if not (shared := together.layers()):
             self._adopt([*solutions], problems, X, y)
             return
+        others = joint.layers([*apart.values()], [problems[k].rows for k in apart], self._groups(y)) if apart else []
+        others = others or [(one._predictor.function, np.array([k])) for k, one in enumerate(apart.values())]
         self.solutions_, self._layers = solutions, shared + [(layer, places[outputs]) for layer, outputs in others]
-        self._intercepts, self.n_iter_ = together.intercepts, np.ones(len(problems), int)
-        self._intercepts[places] = [solution.intercept for solution in apart.values()]
-        self.n_iter_[places] = [max(1, len(solution.trace)) for solution in apart.values()]
+        self.intercept_, self._intercepts = together.intercepts.copy(), together.intercepts.copy()
+        self.n_iter_ = np.ones(len(problems), int)
+        for index, one in apart.items():
+            self.intercept_[index], self._intercepts[index] = one.intercept, one._predictor.b
+            self.n_iter_[index] = max(1, len(one.trace))
         self._tabulate(together.coef.copy(), apart, problems, X, y)
 
     def _tabulate(
@@ -126,7 +128,7 @@ class SVC(Classifier, _SupportVectors):
         support = np.flatnonzero(coef.any(axis=0))
         support = support[np.argsort(numbers[support], kind="stable")]
         self.n_support_ = np.bincount(numbers[support], minlength=len(self.classes_)).astype(np.int32)
-        self.intercept_ = sign * self._intercepts
+        self.intercept_ *= sign
         self._describe(support, sign * coef[:, support] + 0.0, X, solutions.values())
 
     def _votes(self, scores: Array, confident: bool) -> Array:

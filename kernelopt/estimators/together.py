@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .. import inputs, parallel, routing, statement
-from ..arrays import Array, take
+from ..arrays import Array, Points, take
 from ..certificate import judge
+from ..kernels import domains
 from ..kernels.base import finite
 from ..objective import Risk
 from ..pairs import Pairs
 from ..solution import Fitted, Solution
+from ..solution.joint import Layer
 from ..spaces import Gram, KernelSpace
 from ..spaces.functions import Expansion
 from .subproblems import Common, Subproblem
 
-LARGEST_CLASS = 300  # rows
-_GROUP = 600  # rows of a group of classes; a batch holds the Gram matrix of two groups
+LARGEST_CLASS = 250  # rows
+_GROUP = 800  # rows of a group of classes; a batch holds the Gram matrix of two groups
 
 
 class ClassPairs:
@@ -46,7 +49,7 @@ class ClassPairs:
 
 
 def every_pair(count: int) -> Array:
-    return np.argwhere(np.arange(count)[:, None] < np.arange(count))
+    return np.array((np.arange(count)[:, None] < np.arange(count)).nonzero()).T
 
 
 class Together:
@@ -76,8 +79,7 @@ class Together:
         C = statement.weights_of_terms(problems.C, None, common.whole.loss, costs.sum(), costs)[1]
         if C == np.inf or np.count_nonzero(problems.sizes <= LARGEST_CLASS) < 2:
             return None
-        with parallel.numerics():
-            return Together(common, problems, tol, to_rounding)
+        return Together(common, problems, tol, to_rounding)
 
     def _solve(self, gram: Gram, one: Array, other: Array, goal: float, enough: float) -> None:
         from ..certificate.pairs import relative_gaps  # loads numba
@@ -102,9 +104,10 @@ class Together:
         self.certified[places], self.intercepts[places] = certified, intercepts
         self.coef[rivals - (pairs.sign < 0), entries] = pairs.sign * alpha * certified[pairs.pair]
 
-    def layers(self) -> list[tuple[Expansion, Array]]:
+    def layers(self) -> list[Layer]:
         """Those of solution/joint.py, or none if the points are not rows of a matrix."""
-        problems, points, found = self.problems, self.common.whole.data.points, []
+        problems, points = self.problems, self.common.whole.data.points
+        found: list[Layer] = []
         if not (isinstance(points, np.ndarray) or sparse.issparse(points)):
             return []
         numbers, slots = np.arange(len(problems.labels))[:, None], np.arange(len(self.coef))
@@ -118,7 +121,12 @@ class Together:
                 found.append((expansion, outputs[number]))
         return found
 
-    def solution(self, index: int) -> Solution:
+    def read(self, X: Any) -> Points:
+        """New rows, checked as a solution would check them."""
+        whole = self.common.whole
+        return domains.read(whole.kernel.domain, "X", X, whole.data.points[:0], whole.data.columns)
+
+    def __call__(self, index: int) -> Solution:
         """A certified pair as a solution of its own, judged like any other."""
         problem, (first, second) = self.problems(index), self.problems.classes[index]
         objective = self.common.model(problem)._objective

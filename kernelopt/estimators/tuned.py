@@ -31,8 +31,7 @@ class _Tuned(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         with self._all_or_nothing():
             self._choose(*self._checked(X, y, sample_weight), groups)
-            self._fit(X, y, sample_weight)
-        return self
+            return super().fit(X, y, sample_weight)
 
     def _choose(self, points: Points, labels: Array, weights: Array, groups: Any) -> None:
         if isinstance(self.cv, str):

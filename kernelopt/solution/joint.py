@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..arrays import Array, Points, stack
-from ..spaces.functions import Expansion, Hyperplane
+from ..spaces.functions import Expansion, Function, Hyperplane
 from .base import Solution
 
+Layer: TypeAlias = tuple[Function, Array]  # and the solutions to whose scores its columns add
 
-def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> list[tuple[Expansion, Array]]:
+
+def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> list[Layer]:
     """For each group of training rows, one expansion with a column for each solution that uses them.
 
     `rows` holds each solution's training rows. The list is empty if the solutions are not plain expansions.
@@ -26,7 +28,8 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
         return []  # precomputed values cost nothing to read again
     used = np.concatenate([own[function.rows] for own, function in zip(rows, functions, strict=True)])
     columns = np.repeat(np.arange(len(functions)), [len(function.v) for function in functions])
-    points, v, found = stack([one.points for one in functions]), np.concatenate([one.v for one in functions]), []
+    points, v = stack([one.points for one in functions]), np.concatenate([one.v for one in functions])
+    found: list[Layer] = []
     for group in np.unique(groups[used]):
         entries = np.flatnonzero(groups[used] == group)
         distinct, first, row = np.unique(used[entries], return_index=True, return_inverse=True)
@@ -37,11 +40,11 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
     return found
 
 
-def scores(solutions: Sequence[Solution], shared: list[tuple[Expansion, Array]], intercepts: Array, X: Points) -> Array:
-    """A column for each solution."""
+def scores(solutions: Sequence[Solution], shared: list[Layer], intercepts: Array, X: Points, read: Any = None) -> Array:
+    """A column for each solution. Unless there is another way to `read` X, the first of them does that."""
     if not shared:
         return np.column_stack([solution.decision_function(X) for solution in solutions])
-    points, out = solutions[0]._predictor.read(X), np.empty((len(solutions), X.shape[0]))
+    points, out = (read or solutions[0]._predictor.read)(X), np.empty((len(solutions), X.shape[0]))
     out[:] = intercepts[:, None]
     for expansion, outputs in shared:
         out[outputs] += expansion(points).T

@@ -1,0 +1,100 @@
+"""Pairs of small classes, which are solved and judged together."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import svm
+from sklearn.metrics.pairwise import rbf_kernel
+
+import kernelopt as ko
+from kernelopt.certificate.pairs import relative_gaps
+from kernelopt.estimators import SVC
+from kernelopt.objective import Risk
+from kernelopt.pairs import Pairs
+
+
+def classes_of(sizes, seed=0, width=4):
+    random = np.random.default_rng(seed)
+    y = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    return 1.5 * random.normal(size=(len(sizes), width))[y] + random.normal(size=(len(y), width)), y
+
+
+SIZES = {"tiny": [1, 2, 9, 5] * 8, "several groups": [120] * 15, "some large": [12, 300, 40, 7, 280]}
+
+
+@pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)
+@pytest.mark.parametrize("options", [{"C": 3}, {"kernel": "linear"}, {"kernel": "poly", "coef0": 1}], ids=str)
+def test_it_equals_scikit_learns_and_its_own_solutions(sizes, options):
+    X, y = classes_of(sizes)
+    weights, options = np.random.default_rng(1).uniform(0.5, 2, len(y)), options | {"gamma": 0.2}
+    ours = SVC(tol=1e-10, decision_function_shape="ovo", **options).fit(X, y, weights)
+    peer = svm.SVC(tol=1e-8, decision_function_shape="ovo", **options).fit(X, y, weights)
+    scores = ours.decision_function(X[:40])
+    assert_allclose(scores, peer.decision_function(X[:40]), atol=2e-3, rtol=2e-3)
+    assert_allclose(ours.intercept_, peer.intercept_, atol=2e-3, rtol=2e-3)
+    for index in range(0, len(ours.solutions_), 1 + len(ours.solutions_) // 20):
+        solution = ours.solutions_[index]
+        assert solution.certificate.relative_gap <= 1e-10
+        assert_allclose(-solution.decision_function(X[:40]), scores[:, index], atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_pickles_and_files_predict_the_same(kernel, convert, tmp_path):
+    X, y = classes_of(SIZES["some large"])
+    fitted = SVC(kernel=kernel).fit(X := convert(X), y)
+    fitted.save(tmp_path / "model")
+    for copy in (pickle.loads(pickle.dumps(fitted)), ko.load(tmp_path / "model")):
+        assert_array_equal(copy.decision_function(X), fitted.decision_function(X))
+        assert [one.objective for one in copy.solutions_] == [one.objective for one in fitted.solutions_[:]]
+
+
+def test_a_pickle_holds_the_rows_once():
+    X, y = classes_of([10] * 20, width=100)
+    assert len(pickle.dumps(SVC().fit(X, y))) < 5 * X.nbytes
+
+
+def test_changing_the_input_or_the_attributes_does_not_reach_a_solution():
+    X, y = classes_of([40] * 3)
+    fitted, expected = SVC().fit(X, y), SVC().fit(X, y).solutions_[-1].objective
+    X[:], y[:], fitted.dual_coef_[:], fitted.intercept_[:] = 0, 0, 0, 0
+    assert fitted.solutions_[-1].objective == expected
+
+
+@pytest.mark.parametrize("options", [{"kernel": "linear"}, {"C": 1e9}, {"C": np.inf}, {"gamma": 1e-9}], ids=str)
+def test_pairs_that_defeat_pairwise_moves_are_certified_apart(options):
+    X, y = classes_of([30] * 4)
+    X = X * [1e4, 1, 1, 1e-2] + 1e6 if "kernel" in options else X
+    fitted = SVC(decision_function_shape="ovo", **options).fit(X, y)
+    assert all(solution.certificate.certified for solution in fitted.solutions_)
+    apart = np.column_stack([solution.decision_function(X) for solution in fitted.solutions_])
+    assert_allclose(fitted.decision_function(X), -apart, atol=1e-6 * np.abs(apart).max())
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([0.0, 1e-6, 1e-3, 0.3]))
+def test_the_joint_gap_is_primal_less_dual_at_the_best_intercept(seed, damage):
+    random = np.random.default_rng(seed)
+    sizes, C = random.integers(1, 12, 4), 10 ** random.uniform(-2, 2)
+    X, y = random.normal(size=(sizes.sum(), 2)), np.repeat(np.arange(4), sizes)
+    K, pairs = rbf_kernel(X), Pairs(sizes, *np.triu_indices(4, 1))
+    alpha, expected = np.zeros(len(pairs.row)), []
+    for own in map(slice, pairs.bounds, pairs.bounds[1:]):
+        rows, sign = pairs.row[own], pairs.sign[own]
+        assert len(set(y[rows])) == 2
+        peer, block = svm.SVC(C=C, kernel="precomputed", tol=1e-7), K[np.ix_(rows, rows)]
+        peer.fit(block, sign)
+        alpha[own][peer.support_] = np.abs(peer.dual_coef_[0]) * (1 - damage)
+        scores = block @ (sign * alpha[own])
+        half = sign * alpha[own] @ scores / 2
+        primal = half + C * np.maximum(0, 1 - sign * (scores + (sign - scores)[:, None])).sum(axis=1).min()
+        expected.append(1 - (alpha[own].sum() - half) / primal)
+    risk = Risk.of(ko.losses.Hinge(), pairs.sign, np.full(len(alpha), C), 0.0)
+    assert_allclose(relative_gaps(K, np.ones(len(K)), pairs, risk, alpha)[0], expected, atol=1e-10)
+    alpha[0] = 1.01 * C
+    assert relative_gaps(K, np.ones(len(K)), pairs, risk, alpha)[0][0] == np.inf
