@@ -52,9 +52,13 @@ def with_values(X: Points, values: Array) -> Points:
     return twin
 
 
-def squares(X: Points) -> Points:
-    """Each entry of a sparse matrix without duplicates, squared."""
-    return with_values(X := X.tocsr(), X.data**2)
+def row_span(X: Points, rows: slice) -> Points:
+    """X[rows] of a CSR matrix, several times as fast."""
+    if (count := rows.stop - rows.start) == X.shape[0]:
+        return X
+    ends = X.indptr[rows.start : rows.stop + 1]
+    entries = slice(ends[0], ends[-1])
+    return sparse.csr_array((X.data[entries], X.indices[entries], ends - ends[0]), (count, X.shape[1]))
 
 
 def squared_norms(X: Points) -> Array:
@@ -62,7 +66,7 @@ def squared_norms(X: Points) -> Array:
     if not sparse.issparse(X):
         return np.einsum("ij,ij->i", X, X)
     X, norms = X.tocsr(), np.zeros(X.shape[0])
-    filled = np.flatnonzero(np.diff(X.indptr))
+    filled = np.flatnonzero(X.indptr[1:] != X.indptr[:-1])
     norms[filled] = np.add.reduceat(X.data**2, X.indptr[filled])
     return norms
 

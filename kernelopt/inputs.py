@@ -123,10 +123,11 @@ def matrix(name: str, values: Any, first_row: int = 0) -> Points:
     if sparse.issparse(array):
         array = sparse.csr_array(array, dtype=np.result_type(array.dtype, np.float64), copy=True)
         array.sum_duplicates()
-        for entry in np.flatnonzero(~np.isfinite(array.data))[:1]:
-            row = int(np.searchsorted(array.indptr, entry, side="right")) - 1
-            raise _not_finite(name, (row, array.indices[entry]), array.data[entry])
-        array.data = floats(name, array.data)
+        if array.dtype != np.float64 or not np.isfinite(array.data).all():
+            for entry in np.flatnonzero(~np.isfinite(array.data))[:1]:
+                row = int(np.searchsorted(array.indptr, entry, side="right")) - 1
+                raise _not_finite(name, (row, array.indices[entry]), array.data[entry])
+            array.data = floats(name, array.data)
     return array
 
 

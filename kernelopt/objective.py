@@ -40,11 +40,18 @@ class Risk:
     def take(self, rows: Array | slice) -> Risk:
         return replace(self, sign=self.sign[rows], target=self.target[rows], cost=self.cost[rows])
 
+    def signed(self, values: Array) -> Array:
+        """sign·values. For regression that is the same array, not a copy."""
+        return self.sign * values if self.loss.classifies else values
+
     def residuals(self, scores: Array) -> Array:
-        return self.target - (self.sign * scores if self.loss.classifies else scores)
+        return self.target - self.signed(scores)
+
+    def losses(self, r: Array) -> Array:
+        return np.zeros(len(r)) if self.hard else self.cost * self.loss.value(r)
 
     def total(self, r: Array) -> float:
-        return 0.0 if self.hard else float(self.cost @ self.loss.value(r))
+        return float(self.losses(r).sum())
 
     def conjugates(self, alpha: Array) -> Array:
         """What each multiplier costs in the dual: cost·ℓ*(α/cost)."""
@@ -52,10 +59,11 @@ class Risk:
             return self.epsilon * np.abs(alpha)
         return self.cost * self.loss.conjugate(self.loss.clipped(alpha / self.cost))
 
-    def shares(self, r: Array, alpha: Array, conjugates: Array | None = None) -> Array:
+    def shares(self, r: Array, alpha: Array, conjugates: Array | None = None, losses: Array | None = None) -> Array:
         """Each sample's part of the duality gap: zero exactly when αᵢ/costᵢ is a slope of ℓ at rᵢ."""
         shares = (self.conjugates(alpha) if conjugates is None else conjugates) - alpha * r
-        return np.abs(shares if self.hard else shares + self.cost * self.loss.value(r))
+        shares += self.losses(r) if losses is None else losses
+        return np.abs(shares, out=shares)
 
     @cached_property
     def box(self) -> tuple[Array, Array]:
@@ -66,7 +74,7 @@ class Risk:
         return lower, upper
 
     def boxed(self, alpha: Array) -> Array:
-        return np.minimum(np.maximum(alpha, self.box[0]), self.box[1])
+        return alpha.copy() if self.loss.quadratic else np.minimum(np.maximum(alpha, self.box[0]), self.box[1])
 
     @cached_property
     def signed_box(self) -> tuple[Array, Array]:
@@ -144,13 +152,15 @@ class Objective:
 
     def spread(self, values: Array) -> Array:
         """Values for the rows that count, as a read-only vector for all the caller's rows."""
+        if self.size == len(self.data.y):
+            return frozen(values.astype(np.float64))
         whole = np.zeros(len(self.data.y))
         whole[self.rows] = values
         return frozen(whole)
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return len(self.rows)
+        return int(np.count_nonzero(self.data.weights != 0))
 
     @property
     def penalized(self) -> bool:

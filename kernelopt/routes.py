@@ -169,15 +169,15 @@ def _natural(space: Space, job: Job) -> Steps:
     if not objective.penalized:
         return FeatureSteps(space.span.basis, objective.intercept, penalized=False)
     assert isinstance(space, FeatureSpace)
-    return FeatureSteps(dense(space.matrix), objective.intercept, penalized=True)
+    return FeatureSteps(dense(space.matrix), objective.intercept, True, space.squared_lengths)
 
 
 def _sparse_factor(space: Any, job: Job) -> Steps:
-    return FeatureSteps(space.matrix, space.objective.intercept, penalized=True)
+    return FeatureSteps(space.matrix, space.objective.intercept, True, space.squared_lengths)
 
 
 def _sparse_gradients(space: Any, job: Job) -> Steps:
-    return SparseSteps(space.matrix, space.objective.intercept)
+    return SparseSteps(space, job)
 
 
 def _dense(space: Space, job: Job) -> Steps:

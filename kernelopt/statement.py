@@ -101,9 +101,10 @@ def weights_of_terms(C: Any, lam: Any, loss: Loss, total: float, weights: Array)
 def resolve(data: TrainingSet, terms: Terms) -> tuple[Terms, Objective]:
     """Fit the kernel's defaults to the rows that count, and test it on them."""
     counted = data.weights > 0
-    points = data.points if counted.all() else data.points[np.flatnonzero(counted)]
+    everyone = counted.all()
+    points, weights = (rows if everyone else rows[np.flatnonzero(counted)] for rows in (data.points, data.weights))
     with np.errstate(all="ignore"):
-        terms = terms._replace(kernel=terms.kernel.resolved(points, data.weights[counted], data.columns))
+        terms = terms._replace(kernel=terms.kernel.resolved(points, weights, data.columns))
         return terms, terms.objective(data, require_valid(terms.kernel, points))
 
 

@@ -98,3 +98,19 @@ def test_the_joint_gap_is_primal_less_dual_at_the_best_intercept(seed, damage):
     assert_allclose(relative_gaps(K, np.ones(len(K)), pairs, risk, alpha)[0], expected, atol=1e-10)
     alpha[0] = 1.01 * C
     assert relative_gaps(K, np.ones(len(K)), pairs, risk, alpha)[0][0] == np.inf
+
+
+def test_overflow_is_refused_in_new_rows_and_ignored_in_rows_of_no_weight():
+    X, y = classes_of([40] * 3)
+    with pytest.raises(ko.InputError, match="overflow"):
+        SVC(kernel="poly").fit(X, y).predict(1e110 * X)
+    X[0] = 1e200
+    fitted = SVC(kernel="linear").fit(X, y, np.arange(len(y)) > 0)
+    assert_allclose(fitted.coef_, SVC(kernel="linear").fit(X[1:], y[1:]).coef_, atol=1e-4)
+
+
+def test_a_users_function_may_change_after_the_fit():
+    (X, y), options = classes_of([40] * 3), {"gamma": 1.0}
+    fitted = SVC(kernel=lambda A, B: rbf_kernel(A, B, **options)).fit(X, y)
+    options["gamma"] = 0.01
+    assert_allclose([-solution.intercept for solution in fitted.solutions_], fitted.intercept_)

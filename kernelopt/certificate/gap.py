@@ -76,17 +76,13 @@ def _point(
     conjugates = risk.conjugates(alpha)
 
     def scaled(scale: float, noise: Array) -> _Point:
-        r, apart = risk.residuals(scale * scores), distance
+        r, apart = risk.residuals(scores if scale == 1 else scale * scores), distance
         if stretch := scale - 1:  # expand ‖(w − Σ αᵢyᵢφ(xᵢ)) + stretch·w‖²
             along = stretch * (norm**2 - (risk.sign * alpha) @ scores) + 2 * abs(stretch) * np.abs(alpha * noise).sum()
             apart = np.sqrt(abs(distance**2 + (stretch * norm) ** 2 + 2 * min(along, abs(stretch) * distance * norm)))
-        shares = risk.shares(r, alpha, conjugates)
-        worst = (
-            np.maximum(*(risk.shares(r + off, alpha, conjugates) for off in (noise, -noise))) if noise.any() else shares
-        )
-        return _Point(
-            scale, r, noise, (scale * norm) ** 2 / 2 + risk.total(r), apart, shares, worst.sum() + apart**2 / 2
-        )
+        shares = risk.shares(r, alpha, conjugates, losses := risk.losses(r))
+        worst = _worst_total(risk, r, noise, alpha, conjugates, shares) if noise.any() else shares.sum()
+        return _Point(scale, r, noise, (scale * norm) ** 2 / 2 + losses.sum(), apart, shares, worst + apart**2 / 2)
 
     plain = scaled(1.0, noise)
     if not risk.has_margins or (not risk.hard and plain.gap < enough * plain.primal):
@@ -101,6 +97,13 @@ def _point(
     scale = risk.loss.margin / (risk.loss.margin - miss) * (1 + 2 * EPS)
     cleared = scaled(scale, scale * noise * np.where(alpha != 0, 2, 1.02))
     return cleared if risk.hard or cleared.gap < plain.gap else plain
+
+
+def _worst_total(risk: Risk, r: Array, noise: Array, alpha: Array, conjugates: Array, shares: Array) -> float:
+    """The sum of the shares, if each residual is off by its noise in the worse direction."""
+    if risk.loss.quadratic and not risk.hard:  # the root of that sum is a distance in r
+        return (np.sqrt(shares.sum()) + np.sqrt(risk.total(noise))) ** 2
+    return np.maximum(*(risk.shares(r + off, alpha, conjugates) for off in (noise, -noise))).sum()
 
 
 def estimate(risk: Risk, scores: Array, squared_norm: float, alpha: Array) -> tuple[float, float]:
@@ -146,11 +149,12 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     if not np.isfinite(scores @ scores):
         return judge(space, np.zeros_like(v), np.zeros_like(alpha), tol)
     b = (low + high) / 2
-    noise = noise + EPS * (abs(b) + np.abs(scores + b)) * v.any()
+    shifted = scores + b
+    noise = noise + EPS * (abs(b) + np.abs(shifted)) if v.any() else noise
     norm = np.sqrt(space.squared_norm(v, scores)) if objective.penalized else 0.0
     assumptions, unbalanced = objective.assumptions, 0.0
     if objective.penalized:
-        alpha, point = _with_penalty(space, v, scores + b, noise, norm, alpha, tol)
+        alpha, point = _with_penalty(space, v, shifted, noise, norm, alpha, tol)
     else:
         alpha, point, unbalanced = _without_penalty(space, scores, b, noise, alpha, tol)
         assumptions += (_UNPENALIZED,) * bool(alpha.any())
@@ -193,7 +197,7 @@ def _with_penalty(
     space: Space, v: Array, scores: Array, noise: Array, norm: float, alpha: Array, tol: float
 ) -> tuple[Array, _Point]:
     risk = space.objective.risk
-    distance = space.distance(v, risk.sign * alpha, negligible=np.sqrt(tol) * norm / 100)
+    distance = space.distance(v, risk.signed(alpha), negligible=np.sqrt(tol) * norm / 100)
     point = _point(risk, scores, noise, norm, alpha, distance, space.eps, 0.9 * tol)
     if (
         isinstance(space, FeatureSpace)

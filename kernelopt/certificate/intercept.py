@@ -13,13 +13,13 @@ _NEWTON_STEPS = 6
 def best_intercepts(risk: Risk, scores: Array) -> tuple[float, float]:
     """The interval of b that minimize the risk or, if the risk is hard, that miss zero loss by least."""
     loss = risk.loss
-    pivots = risk.sign * risk.target - scores  # the b at which each residual is zero
+    pivots = risk.signed(risk.target) - scores  # the b at which each residual is zero
     if not isinstance(loss, Piecewise):
         b = _root(risk, scores, pivots)
         return b, b
-    if loss.q and not (risk.hard or loss.epsilon) and -loss.lower == loss.upper == np.inf:  # one parabola
-        b = pivots[0] + risk.cost @ (pivots - pivots[0]) / risk.cost.sum()
-        b += risk.cost @ (pivots - b) / risk.cost.sum()
+    if loss.quadratic and not risk.hard:
+        b = risk.cost @ pivots / (total := risk.cost.sum())
+        b += risk.cost @ (pivots - b) / total
         return b, b
     low, high = _where_residual_is(risk, pivots, *loss.free_zone)
     if low.max() <= high.min():

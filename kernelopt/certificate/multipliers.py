@@ -11,18 +11,16 @@ from ..spaces import FeatureSpace
 
 def feasible(risk: Risk, alpha: Array, intercept: bool, total: float = 0.0) -> Array:
     """α moved into its box and, with an intercept, toward Σ signᵢ·αᵢ = total."""
-    lower, upper = risk.box
     alpha = risk.boxed(alpha)
     excess = risk.sign @ alpha - total
-    if not intercept or abs(excess) <= EPS * np.abs(alpha).sum():
+    if not intercept or abs(excess) <= EPS * (sizes := np.abs(alpha)).sum():
         return alpha
     # Shrinking toward zero never leaves the box. Multipliers at a bound stay there if the others suffice.
-    heavy = risk.sign * alpha * np.sign(excess) > 0
-    movable = heavy & (lower < alpha) & (alpha < upper)
-    if np.abs(alpha[movable]).sum() < abs(excess):
-        movable = heavy
-    alpha[movable] *= max(0.0, 1 - abs(excess) / np.abs(alpha[movable]).sum())
-    return alpha
+    heavy = risk.signed(alpha) > 0 if excess > 0 else risk.signed(alpha) < 0
+    movable = heavy if risk.loss.quadratic else heavy & (risk.box[0] < alpha) & (alpha < risk.box[1])
+    if (mass := sizes @ movable) < abs(excess):
+        mass, movable = sizes @ heavy, heavy
+    return alpha - min(1.0, abs(excess) / mass) * (alpha * movable)
 
 
 def room(risk: Risk, alpha: Array) -> Array:

@@ -16,32 +16,33 @@ _MOST_ITERATIONS = 200
 
 
 def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
-    loss, sign, cost = risk.loss, risk.sign, risk.cost
+    loss, cost = risk.loss, risk.cost
     v, b, scores = _start(risk, steps, job.state)
-    sharp_v, sharp_scores = v, scores
+    sharp_v, sharp_scores, nothing = v, scores, np.zeros(len(cost))
     for _ in range(_MOST_ITERATIONS):
         r = risk.residuals(scores + b)
-        pull = sign * cost * loss.slope(r)  # the β that this function's residuals call for
+        pull = risk.signed(cost * loss.slope(r))  # the β that this function's residuals call for
         h = cost * loss.curvature(r)
         if not h.any():
             h = 1e-3 * cost * np.abs(loss.slope(r) / np.where(r == 0, 1, r))
-        h = np.where(h > 0, 1 / (1 / h + steps.softest), 0)
-        beta = v if steps.expands else pull
-        # Where h is large, the change pull − β would nearly cancel against h·Δf, so it goes in as a score.
-        stiff = h * steps.diagonal > 0.01
-        step = steps.factor(h)(np.where(stiff, (pull - beta) / h, 0), np.where(stiff, 0, pull - beta), v, beta)
-        length = _line_search(risk, steps, v, scores + b, step)
+        if steps.expands:
+            h, beta = np.where(h > 0, 1 / (1 / h + steps.softest), 0), v
+            # Where h is large, the change pull − β would nearly cancel against h·Δf, so it goes in as a score.
+            stiff = h * steps.diagonal > 0.01
+            step = steps.factor(h)(np.where(stiff, (pull - beta) / h, 0), np.where(stiff, 0, pull - beta), v, beta)
+        else:
+            step = steps.factor(h)(nothing, nothing, v, beta := pull)
+        length = _line_search(risk, steps, v, r, step)
         v, b, scores = v + length * step.v, b + length * step.b, scores + length * step.scores
 
-        alpha = sign * (v if steps.expands else beta + step.beta)
+        alpha = risk.signed(v if steps.expands else beta + step.beta)
         primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
         if (sharper := steps.sharper_scores(v - sharp_v, h, primal, gap)) is not None:
             sharp_v, sharp_scores = v, (scores := sharp_scores + sharper)
             primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
         gap += (1 - length) ** 2 * steps.inner(step.v, step.v, step.scores) / 2 * (not steps.expands)
         gap += step.miss / 2
-        stuck = length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
-        ready = stuck or gap <= 0.65 * job.tol * primal
+        ready = gap <= 0.65 * job.tol * primal or length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
         steps.enough = min(job.tol * (primal - gap) / 2, gap / 10) if 0 < gap < primal else 0.0
         yield Iterate(v, alpha, primal, gap, ready, v)
         if ready:  # refused: drop the rounding that the running scores have gathered
@@ -62,14 +63,13 @@ def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float,
     return zero if guess is None else min(zero, start(guess, steps.scores(guess)), key=objective)
 
 
-def _line_search(risk: Risk, steps: Steps, v: Array, scores: Array, step: Step) -> float:
+def _line_search(risk: Risk, steps: Steps, v: Array, r: Array, step: Step) -> float:
     """A step length near the minimum, found from the slope, which stays accurate when values no longer differ."""
-    change = step.scores + step.b
-    force = risk.sign * risk.cost * change
+    force = risk.cost * (fall := risk.signed(step.scores + step.b))
     along, bend = steps.inner(v, step.v, step.scores), steps.inner(step.v, step.v, step.scores)
 
     def slope(length: float) -> float:
-        value = along + length * bend - force @ risk.loss.slope(risk.residuals(scores + length * change))
+        value = along + length * bend - force @ risk.loss.slope(r - length * fall if length else r)
         return max(-1e300, min(1e300, value))  # a NaN counts as too far
 
     initial, length = slope(0), 1.0

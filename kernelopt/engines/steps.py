@@ -114,11 +114,11 @@ class FeatureSteps(Steps):
 
     expands = False
 
-    def __init__(self, features: Points, intercept: bool, penalized: bool) -> None:
+    def __init__(self, features: Points, intercept: bool, penalized: bool, diagonal: Array | None = None) -> None:
         self.features, self.intercept, self.penalized = features, intercept, penalized
         self.width = features.shape[1]
         self._operator = _without_zeros(features)
-        self.diagonal = squared_norms(self._operator)
+        self.diagonal = squared_norms(self._operator) if diagonal is None else diagonal
         self.ridge = np.append(np.full(self.width, float(penalized)), [0.0] * intercept)
 
     def scores(self, v: Array) -> Array:
@@ -159,7 +159,8 @@ class FeatureSteps(Steps):
         rounds = 0 if R is None else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
 
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
-            x, scores, delta_beta = np.zeros(len(self.ridge)), np.zeros(len(h)), e + h * u
+            x, scores, delta_beta = np.zeros(len(self.ridge)), np.zeros(len(h)), h * u
+            delta_beta += e
             for _ in range(rounds):
                 moved = beta + delta_beta
                 mismatch = tall.combination(moved, self._operator) - self.penalized * (v + x[: self.width])

@@ -11,14 +11,15 @@ from scipy import sparse
 from .. import inputs, parallel, routing, statement
 from ..arrays import Array, Points, take
 from ..certificate import judge
-from ..kernels import domains
+from ..kernels import Linear, domains
 from ..kernels.base import finite
 from ..objective import Risk
 from ..pairs import Pairs
 from ..solution import Fitted, Solution
 from ..solution.joint import Layer
-from ..spaces import Gram, KernelSpace
+from ..spaces import FeatureSpace, Gram, KernelSpace
 from ..spaces.functions import Expansion
+from ..storage.codec import has_user_code
 from .subproblems import Common, Subproblem
 
 LARGEST_CLASS = 250  # rows
@@ -58,8 +59,8 @@ class Together:
     `coef` is (rival class × row), where a row's own class is left out of its rivals. It is y·α, and 0 for other pairs.
     """
 
-    def __init__(self, common: Common, problems: ClassPairs, tol: float, to_rounding: bool) -> None:
-        self.common, self.problems, self.tol = common._replace(stored=None), problems, tol
+    def __init__(self, common: Common, problems: ClassPairs, C: float, tol: float, to_rounding: bool) -> None:
+        self.common, self.problems, self.C, self.tol = common._replace(stored=None), problems, C, tol
         self.coef = np.zeros((len(problems.labels) - 1, len(problems.numbers)))
         self.certified, self.intercepts = np.zeros(len(problems.classes), bool), np.zeros(len(problems.classes))
         kernel, points = common.whole.kernel, common.whole.data.points
@@ -67,19 +68,19 @@ class Together:
             gram = Gram(stored.evaluator, stored.index)
         else:
             gram = Gram(kernel.evaluator(points, "fast").whole(), points)
-        finite(gram.diagonal * 1e8, kernel)
+        finite(gram.diagonal[problems.sorted_rows] * 1e8, kernel)
         goal, enough = (min(tol / 2, 1e-13), min(0.9 * tol, 1e-11)) if to_rounding else (tol / 2, 0.9 * tol)
         batches = [*combinations_with_replacement(_groups(problems.sizes), 2)]
-        parallel.run(lambda groups: self._solve(gram, *groups, goal, enough), batches, gram.evaluator.threaded)
+        parallel.run(lambda groups: self._solve(gram, *groups, goal, enough), batches)
 
     @staticmethod
     def of(common: Common, problems: ClassPairs, tol: float, to_rounding: bool) -> Together | None:
-        """None unless C is finite and two classes are small."""
+        """None unless C is finite and two classes are small. A user's function may have changed when it is needed."""
         costs = common.whole.data.y
         C = statement.weights_of_terms(problems.C, None, common.whole.loss, costs.sum(), costs)[1]
-        if C == np.inf or np.count_nonzero(problems.sizes <= LARGEST_CLASS) < 2:
+        if C == np.inf or np.count_nonzero(problems.sizes <= LARGEST_CLASS) < 2 or has_user_code(common.whole.kernel):
             return None
-        return Together(common, problems, tol, to_rounding)
+        return Together(common, problems, C, tol, to_rounding)
 
     def _solve(self, gram: Gram, one: Array, other: Array, goal: float, enough: float) -> None:
         from ..certificate.pairs import relative_gaps  # loads numba
@@ -93,7 +94,7 @@ class Together:
             return
         rows, pairs = np.concatenate([*map(problems.members, classes)]), Pairs(problems.sizes[classes], first, second)
         K, entries = gram.block(rows, rows), rows[pairs.row]
-        risk = Risk.of(whole.loss, pairs.sign, float(problems.C) * whole.data.y[entries], 0.0)
+        risk = Risk.of(whole.loss, pairs.sign, self.C * whole.data.y[entries], 0.0)
         alpha = multipliers(K, pairs, risk, goal)
         gaps, intercepts = relative_gaps(K, gram.noise[rows], pairs, risk, alpha)
         places, certified, rivals = (
@@ -132,7 +133,8 @@ class Together:
         objective = self.common.model(problem)._objective
         v = self.coef[np.where(problem.y > 0, first, second - 1), problem.rows]
         with parallel.numerics():
-            answer = judge(KernelSpace(objective, "fast"), v, problem.y * v, self.tol)
+            space = FeatureSpace(objective) if isinstance(objective.kernel, Linear) else KernelSpace(objective, "fast")
+            answer = judge(space, space.lift(v), problem.y * v, self.tol)
         if answer.certificate.certified:
             return Fitted(objective, answer, "working_set")
         return routing.solve(objective, None, answer.alpha, inputs.Limits(self.tol))  # its rounding has differed

@@ -44,6 +44,11 @@ class Loss(ABC):
     def differentiable(self) -> bool:
         return True
 
+    @property
+    def quadratic(self) -> bool:
+        """Whether ℓ is known to be one parabola."""
+        return False
+
     def clipped(self, a: Array) -> Array:
         """The nearest slopes that ℓ can have."""
         return a if -self.lower == self.upper == float("inf") else a.clip(self.lower, self.upper)

@@ -36,6 +36,8 @@ class Piecewise(Loss):
         return np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, 0.0))
 
     def value(self, r: Array) -> Array:
+        if self.quadratic:
+            return r * r * (0.5 / self.q)
         excess = self._beyond_tube(r)
         if not self.q:
             return np.maximum(self.lower * excess, self.upper * excess)
@@ -43,8 +45,8 @@ class Piecewise(Loss):
         return a * (excess - self.q / 2 * a)
 
     def curvature(self, r: Array) -> Array:
-        if not self.q:
-            return np.zeros_like(r)
+        if not self.q or self.quadratic:
+            return np.full(np.shape(r), self.q and 1 / self.q)
         a = self.slope(r)
         return ((self.lower < a) & (a < self.upper) & (np.abs(r) >= self.epsilon)) / self.q
 
@@ -64,6 +66,10 @@ class Piecewise(Loss):
     @property
     def differentiable(self) -> bool:
         return self.q > 0
+
+    @property
+    def quadratic(self) -> bool:
+        return -self.lower == self.upper == np.inf and not self.epsilon
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..arrays import Array, Points, stack
+from ..kernels.base import finite
 from ..spaces.functions import Expansion, Function, Hyperplane
 from .base import Solution
 
@@ -40,6 +41,7 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
     return found
 
 
+@np.errstate(all="ignore")
 def scores(solutions: Sequence[Solution], shared: list[Layer], intercepts: Array, X: Points, read: Any = None) -> Array:
     """A column for each solution. Unless there is another way to `read` X, the first of them does that."""
     if not shared:
@@ -48,4 +50,4 @@ def scores(solutions: Sequence[Solution], shared: list[Layer], intercepts: Array
     out[:] = intercepts[:, None]
     for expansion, outputs in shared:
         out[outputs] += expansion(points).T
-    return out.T
+    return finite(out, vars(shared[0][0])["kernel"]).T

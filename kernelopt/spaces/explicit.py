@@ -8,15 +8,18 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from .. import memory, tall
-from ..arrays import EPS, Array, Points, dense, row_blocks, typical, with_values
+from .. import memory, parallel, tall
+from ..arrays import EPS, Array, Points, dense, row_blocks, squared_norms, with_values
 from ..kernels import Linear
 from ..kernels.base import finite
+from ..kernels.features import LINEAR
 from ..objective import Objective
 from .base import Space, Span
 from .bases import Basis
 from .functions import Function, Hyperplane
 from .gram import Gram
+
+_MANY = 1_000  # rows
 
 
 class FeatureSpace(Space):
@@ -24,23 +27,43 @@ class FeatureSpace(Space):
         super().__init__(objective)
         X, kernel = objective.X, objective.kernel
         self.basis = basis or Basis(kernel)
-        first = self.basis(X[:1])
-        if sparse.issparse(first):
+        linear = basis is None and kernel.finite_map(X).series == LINEAR
+        sample = X if linear and sparse.issparse(X) else self.basis(X[:: 1 + objective.size // 40])
+        if sparse.issparse(sample):
             self.matrix = self.basis(X)
+            self.squared_lengths = squared_norms(self.matrix)
             return
-        self.matrix = np.empty((objective.size, first.shape[1]))
-        for rows in row_blocks(self.matrix):
-            self.matrix[rows] = self.basis(X[rows])
-        finite(1e8 * np.vdot(self.matrix, self.matrix), kernel)
-        if basis is None and objective.intercept:  # the intercept makes the origin of φ a free choice
-            self.basis = Basis(kernel, typical(self.matrix))  # a constant column becomes exactly zero
-            self.matrix -= self.basis.origin
+        # The intercept makes the origin of φ a free choice. At the median, a constant column becomes exactly zero.
+        low, median, high = np.sort(sample, axis=0)[(len(sample) - 1) * np.arange(1, 4) // 4]
+        if basis is None and objective.intercept and not (linear and (np.abs(median) <= high - low).all()):
+            self.basis, linear = Basis(kernel, median), False
+        self.matrix = X if linear else np.empty((objective.size, sample.shape[1]))
+
+        def fill(rows: slice) -> Array:
+            if not linear:
+                self.matrix[rows] = self.basis(X[rows])
+            return squared_norms(self.matrix[rows])
+
+        self.squared_lengths = np.concatenate(parallel.run(fill, row_blocks(self.matrix), isinstance(kernel, Linear)))
+        finite(1e8 * self.squared_lengths.sum(), kernel)
 
     def scores(self, v: Array) -> Array:
         return tall.times(self.matrix, v)
 
     def noise(self, v: Array) -> Array:
+        if (
+            self._lengths is not None and self.objective.loss.differentiable
+        ):  # where a looser bound adds next to nothing
+            bound = 2 * EPS * np.linalg.norm(v) * self._lengths
+            if bound.max() < 1e-14 * self.objective.risk.scale:
+                return bound
         return 2 * EPS * np.concatenate([sizes @ np.abs(v) for _, sizes in self._sizes_by_block()])
+
+    @cached_property
+    def _lengths(self) -> Array | None:
+        """The rows' lengths, if they bound the rounding. That spares a pass over many rows."""
+        plain = type(self.basis) is Basis and not self.objective.kernel.finite_map(self.objective.X).rounds
+        return np.sqrt(self.squared_lengths) if plain and self.objective.size > _MANY else None
 
     def lift_noise(self, coef: Array) -> Array:
         """How far rounding may have moved each entry of lift(coef)."""
@@ -59,13 +82,16 @@ class FeatureSpace(Space):
         return float(v @ v)
 
     def lift(self, coef: Array) -> Array:
-        return coef @ self.matrix
+        return tall.combination(coef, self.matrix)
 
     def from_kernel(self, coef: Array) -> Array:
         return self.lift(coef) + (0 if self.basis.origin is None else coef.sum() * self.basis.origin)
 
     def distance(self, v: Array, coef: Array, negligible: float) -> float:
-        return float(np.linalg.norm(np.abs(v - self.lift(coef)) + self.lift_noise(coef)))
+        apart = np.abs(v - self.lift(coef))
+        if self._lengths is not None and (blur := 2 * EPS * (np.abs(coef) @ self._lengths)) < negligible:
+            return float(np.linalg.norm(apart) + blur)
+        return float(np.linalg.norm(apart + self.lift_noise(coef)))
 
     @cached_property
     def gram(self) -> Gram:
