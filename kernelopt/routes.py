@@ -7,9 +7,10 @@ from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from scipy import sparse
 
-from .arrays import dense
+from .arrays import dense, squared_norms
 from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
@@ -72,6 +73,10 @@ class Planner:
             return False
         if loss.differentiable and width**2 <= 30 * size:  # a dense dual costs passes over all of K
             return True
+        if loss.differentiable and self.linear and not self.sparse_linear and width <= min(size, self._most_factored):
+            return True
+        if not loss.differentiable and 400 < size <= 200 * width and self._is_mild():
+            return False
         if self.sparse_step < np.inf and size >= (1 if loss.differentiable else 15) * width:  # the dual would crawl
             return True
         # On a few hundred rows, one block of pairwise moves ends before the interior-point method has got going.
@@ -79,10 +84,25 @@ class Planner:
             return False
         return width <= NARROW and (self.linear or size * width**2 <= 2e8)
 
+    @property
+    def _most_factored(self) -> int:
+        """Rows or features of a linear model, up to which factoring its steps beats conjugate gradients."""
+        return 1_500 if self.objective.loss.quadratic else 800
+
+    def _is_mild(self) -> bool:
+        """Whether C times a feature's mean square is so small that pairwise moves do not crawl."""
+        X, risk = self.objective.X, self.objective.risk
+        if not (self.phi and self.phi.series):
+            return False
+        diagonal = polyval(squared_norms(X[:: 1 + X.shape[0] // 64]), self.phi.series)
+        return bool(risk.cost.mean() * diagonal.mean() / self.width < (0.3 if risk.loss.lower else 3) * risk.scale)
+
     def _sparse_newton(self) -> list[Route]:
         risk = self.objective.risk
         applies = self.sparse_linear and self.width <= len(risk.cost) and risk.loss.differentiable and not risk.hard
-        return [Route("newton", lambda: self.features, _stepping(newton, _sparse_gradients))] if applies else []
+        if not applies or self.dense_step < 20 * self.objective.X.nnz:  # a few columns are cheaper to factor
+            return []
+        return [Route("newton", lambda: self.features, _stepping(newton, _sparse_gradients))]
 
     def _in_w(self) -> list[Route]:
         if self.sparse_step < self.dense_step:
@@ -145,9 +165,9 @@ class Planner:
         risk, loss = self.objective.risk, self.objective.loss
         routes = []
         if loss.differentiable and not risk.hard:
-            routes.append(
-                Route("newton", space, _stepping(newton, _dense if len(risk.cost) <= SMALL else _conjugate_gradients))
-            )
+            wide = self.linear and not self.sparse_linear and self.factorable and len(risk.cost) <= self.width
+            small = len(risk.cost) <= (self._most_factored if wide else SMALL)
+            routes.append(Route("newton", space, _stepping(newton, _dense if small else _conjugate_gradients)))
         if isinstance(loss, Piecewise):
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
             # A linear kernel's products are cheap, so Newton's method goes first there even on a sparse dual.

@@ -113,6 +113,7 @@ class FeatureSteps(Steps):
     """On explicit features: a triangular factor of I + Φᵀ·h·Φ, which is as accurate in any units of Φ's columns."""
 
     expands = False
+    _last: tuple[Array, Array | None] | None = None  # h and its factor
 
     def __init__(self, features: Points, intercept: bool, penalized: bool, diagonal: Array | None = None) -> None:
         self.features, self.intercept, self.penalized = features, intercept, penalized
@@ -154,7 +155,9 @@ class FeatureSteps(Steps):
         return R
 
     def factor(self, h: Array) -> Solve:
-        R = np.asfortranarray(self._triangle(h)) if len(self.ridge) else None
+        if not (self._last and np.array_equal(h, self._last[0])):
+            self._last = h.copy(), np.asfortranarray(self._triangle(h)) if len(self.ridge) else None
+        R = self._last[1]
         # Where h·Δf nearly cancels h·u, a second round refines the first.
         rounds = 0 if R is None else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -111,9 +111,8 @@ class Polynomial(DotProduct):
     def proof(self) -> Proof | None:
         return derive(self, "a polynomial with coefficients ≥ 0 of an inner product") if self.coef0 >= 0 else None
 
-    def _series(self) -> list[float]:
-        n = np.arange(self.degree + 1)
-        return (comb(self.degree, n) * self.gamma**n * self.coef0 ** n[::-1]).tolist()
+    def _series(self) -> tuple[float, ...]:
+        return _binomial_series(self.degree, self.gamma, self.coef0)
 
     def feature_map(self, X: Points) -> FeatureMap | None:
         return series_map(Linear().feature_map(X), self._series()) if self.coef0 >= 0 else None
@@ -123,6 +122,12 @@ class Polynomial(DotProduct):
         if self.degree * self.gamma * reach < self.coef0 / 100:  # nearly constant
             return polynomial_of(Linear().evaluator(X, precision), self._series())
         return super().evaluator(X, precision)
+
+
+@lru_cache(64)
+def _binomial_series(degree: int, gamma: float, coef0: float) -> tuple[float, ...]:
+    n = np.arange(degree + 1)
+    return tuple((comb(degree, n) * gamma**n * coef0 ** n[::-1]).tolist())
 
 
 def _single(X: Points) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .. import memory, parallel, tall
-from ..arrays import EPS, Array, Points, dense, row_blocks, squared_norms, with_values
+from ..arrays import EPS, Array, Points, dense, row_blocks, squared_norms, typical, with_values
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..kernels.features import LINEAR
@@ -20,6 +20,11 @@ from .functions import Function, Hyperplane
 from .gram import Gram
 
 _MANY = 1_000  # rows
+
+
+def _is_central(sample: Array, median: Array) -> bool:
+    """Whether the origin is so near the rows that moving it would save no digit, and is not worth a copy."""
+    return bool(np.abs(median).max() <= typical(np.abs(sample - median).max(axis=0)))
 
 
 class FeatureSpace(Space):
@@ -34,8 +39,8 @@ class FeatureSpace(Space):
             self.squared_lengths = squared_norms(self.matrix)
             return
         # The intercept makes the origin of φ a free choice. At the median, a constant column becomes exactly zero.
-        low, median, high = np.sort(sample, axis=0)[(len(sample) - 1) * np.arange(1, 4) // 4]
-        if basis is None and objective.intercept and not (linear and (np.abs(median) <= high - low).all()):
+        median = typical(sample)
+        if basis is None and objective.intercept and not (linear and _is_central(sample, median)):
             self.basis, linear = Basis(kernel, median), False
         self.matrix = X if linear else np.empty((objective.size, sample.shape[1]))
 
@@ -55,7 +60,7 @@ class FeatureSpace(Space):
             self._lengths is not None and self.objective.loss.differentiable
         ):  # where a looser bound adds next to nothing
             bound = 2 * EPS * np.linalg.norm(v) * self._lengths
-            if bound.max() < 1e-14 * self.objective.risk.scale:
+            if bound.max() < 5e-14 * self.objective.risk.scale:
                 return bound
         return 2 * EPS * np.concatenate([sizes @ np.abs(v) for _, sizes in self._sizes_by_block()])
 
