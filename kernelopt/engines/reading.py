@@ -19,14 +19,11 @@ def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
 @compiled
 def add_rows(matrix: Array, rows: Array, weights: Array, out: Array, start: int) -> None:
     """out += weights·matrix[rows, start : start + len(out)], without the copy that NumPy would make."""
-    whole = len(rows) // 4 * 4
-    for k in range(0, whole, 4):  # reading several rows at once keeps more of the memory bus busy
-        a, b = matrix[rows[k]][start:], matrix[rows[k + 1]][start:]
-        c, d = matrix[rows[k + 2]][start:], matrix[rows[k + 3]][start:]
-        p, q, r, s = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+    last = len(rows) - 1
+    for k in range(0, len(rows), 4):  # reading several rows at once keeps more of the memory bus busy
+        one, two, three = min(k + 1, last), min(k + 2, last), min(k + 3, last)  # a short group repeats a row
+        a, b, c, d = matrix[rows[k]], matrix[rows[one]], matrix[rows[two]], matrix[rows[three]]
+        p, q, r, s = weights[k], weights[one] * (one > k), weights[two] * (two > one), weights[three] * (three > two)
         for j in range(len(out)):
-            out[j] += p * a[j] + q * b[j] + (r * c[j] + s * d[j])
-    for k in range(whole, len(rows)):
-        a, p = matrix[rows[k]][start:], weights[k]
-        for j in range(len(out)):
-            out[j] += p * a[j]
+            at = np.uint64(start + j)
+            out[j] += p * a[at] + q * b[at] + (r * c[at] + s * d[at])
