@@ -5,6 +5,8 @@ import pickle
 import tempfile
 import time
 import warnings
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import kernelopt as ko
 from kernelopt import constraints, kernels, losses
 from kernelopt.notation import table
 
+from . import data
 from .harness import duration
 
 SIZES = (200, 5_000, 50_000)
@@ -48,7 +51,7 @@ SETTINGS = {
 
 
 def sample(rows, is_sparse=False):
-    random = np.random.default_rng(7)
+    random = np.random.default_rng(8)
     X = random.uniform(-1.7, 1.7, (rows, WIDTH))
     y = np.sin(X[:, 0] + X[:, 1]) + X[:, 2] * X[:, 3] / 2 + X[:, 4] / 2 + 0.1 * random.normal(size=rows)
     if is_sparse:  # the same signal among 2,000 columns, with two rare entries in each row
@@ -104,6 +107,23 @@ def models(rows):
             else:
                 against = "our Gaussian", own["Gaussian", loss]
             yield f"{type(loss).__name__}, {kind}", own[kind, loss], *against
+
+
+def public():
+    """The models that have a peer, on the public sets. At the largest size, only the linear ones with a smooth loss."""
+    for name, rows in product((*data.SIX, "diamonds"), (300, 1_500, 12_000)):
+        _, X, target, _, gamma = data.case(name, rows, None if name == "shuttle" else lambda number: number % 3 == 1)
+        X, labels = sparse.csr_matrix(X) if name == "adult" else X, target > target.mean()
+        own = {"Gaussian": kernels.Gaussian(gamma=gamma), "linear": LINEAR, "quadratic": kernels.Polynomial(2, gamma)}
+        for (kind, kernel), loss in product(own.items(), LOSSES):
+            other, y = peer(loss, kind, rows), labels if loss.classifies else 1.0 * target
+            crawls = name == "fashion" and isinstance(other, svm.SVR) and kind == "linear"
+            if other is None or crawls or (rows > 5_000 and kind != "linear"):
+                continue
+            other.set_params(**{"gamma": gamma} if kind != "linear" else {})
+            ours = seconds(lambda X=X, y=y, k=kernel, loss=loss: ko.Model(X, y, kernel=k, loss=loss).solve())
+            case = f"{type(loss).__name__}, {kind}, {name}"
+            yield len(y), case, ours, type(other).__name__, seconds(partial(other.fit, X, y))
 
 
 def interfaces(rows, folder):
@@ -167,11 +187,12 @@ def interfaces(rows, folder):
 
 
 def width():
-    """Every loss, kind of kernel and interface at 200, 5,000 and 50,000 rows, slowest against its peer first."""
+    """Every loss, kind of kernel and interface on generated and public data, slowest against its peer first."""
     with tempfile.TemporaryDirectory() as folder:
         found = [
             (rows, *row) for rows in SIZES for source in (models(rows), interfaces(rows, folder)) for row in source
         ]
+    found += public()
     print(f"A time over {PATIENCE} s is that of a solve cut short.")
     for title, ours in (("Against scikit-learn", False), ("With no peer, against the nearest tuned case", True)):
         ranked = sorted((row for row in found if row[3].startswith("our") == ours), key=lambda row: row[4] / row[2])

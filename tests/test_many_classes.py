@@ -24,7 +24,7 @@ def classes_of(sizes, seed=0, width=4):
     return 1.5 * random.normal(size=(len(sizes), width))[y] + random.normal(size=(len(y), width)), y
 
 
-SIZES = {"tiny": [1, 2, 9, 5] * 8, "several groups": [120] * 15, "some large": [12, 300, 40, 7, 280]}
+SIZES = {"tiny": [1, 2, 9, 5] * 8, "several groups": [120] * 15, "some large": [12, 450, 40, 7, 410]}
 
 
 @pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)

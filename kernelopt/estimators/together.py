@@ -22,7 +22,7 @@ from ..spaces.functions import Expansion
 from ..storage.codec import has_user_code
 from .subproblems import Common, Subproblem
 
-LARGEST_CLASS = 250  # rows
+LARGEST_CLASS = 400  # rows
 _GROUP = 800  # rows of a group of classes; a batch holds the Gram matrix of two groups
 
 

@@ -41,7 +41,7 @@ class FeatureSpace(Space):
         # The intercept makes the origin of φ a free choice. At the median, a constant column becomes exactly zero.
         median = typical(sample)
         if basis is None and objective.intercept and not (linear and _is_central(sample, median)):
-            self.basis, linear = Basis(kernel, median), False
+            self.basis, linear = Basis(kernel, median.copy()), False
         self.matrix = X if linear else np.empty((objective.size, sample.shape[1]))
 
         def fill(rows: slice) -> Array:
