@@ -201,7 +201,7 @@ def _sparse_gradients(space: Any, job: Job) -> Steps:
 
 
 def _dense(space: Space, job: Job) -> Steps:
-    return DenseSteps(space.gram.block(), space.objective.intercept)
+    return DenseSteps(space.gram.matrix, space.objective.intercept)
 
 
 def _conjugate_gradients(space: Space, job: Job) -> Steps:

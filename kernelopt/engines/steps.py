@@ -9,7 +9,7 @@ Without a penalty the second equation has 0 on its left; without an intercept Δ
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -81,7 +81,8 @@ class DenseSteps(Steps):
                 raise np.linalg.LinAlgError("the Gram matrix has no Cholesky factor")
 
         def inverse(rhs: Array) -> Array:
-            return root * linalg.lapack.dpotrs(factor, root * rhs, lower=True)[0] if len(used) else rhs
+            halfway = partial(linalg.blas.dtrsv, factor, lower=True)  # twice is faster than dpotrs for one vector
+            return root * halfway(halfway(root * rhs), trans=True) if len(used) else rhs
 
         per_intercept = inverse(np.ones(len(used))) if self.intercept and len(used) else None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import tall
-from ..arrays import Array, Points, take
+from ..arrays import Array, Points, frozen, take
 from ..kernels.operands import Lazy
 from ..kernels.tiles import Evaluator
 from .triangle import Triangle
@@ -71,6 +71,11 @@ class Gram:
         self.fill(out, rows, columns)
         return out
 
+    @cached_property
+    def matrix(self) -> Array:
+        """All of it, which later products then read."""
+        return frozen(self.block())
+
     def fill(self, out: Array, rows: Array, columns: Array) -> None:
         left = self.left_of(rows)
         right = self.evaluator.mirror(left) if rows is columns else self.right(columns)
@@ -87,6 +92,8 @@ class Gram:
             few = 3 * len(columns) < self.size
             w = weights @ take(self.X, columns) if few else np.bincount(columns, weights, self.size) @ self.X
             return take(self.X, rows) @ w if 3 * len(rows) < self.size else tall.times(self.X, w)[rows]
+        if "matrix" in vars(self):
+            return (self.matrix @ np.bincount(columns, weights, self.size))[rows].astype(np.float64, copy=False)
         (square, triangle), cost = self._square, self.evaluator.cost
         if len(columns) ** 2 * cost < _MIRRORED or not len(rows):
             return self._plain(columns, weights, rows)
