@@ -134,7 +134,8 @@ class Estimator(BaseEstimator):
         """`then` of the solutions' scores, a block of rows at a time."""
         check_is_fitted(self, "solutions_")
         X = validate_data(self, X, reset=False, skip_check_array=_is_clean(X), **self._input_options())
-        blocks = spans(X.shape[0], max(2048, 2**21 // len(self.solutions_)))
+        count = len(self.solutions_)
+        blocks = spans(X.shape[0], min(max(2048, 2**21 // count), 1 + 2**24 // count))
         read = self.solutions_.make.read if isinstance(self.solutions_, OnDemand) else None
         score = partial(joint.scores, self.solutions_, self._layers, self._intercepts, read=read)
         return np.concatenate([then(score(X[rows])) for rows in blocks])

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from .. import statement
 from ..arrays import Array, take
 from ..model import Model
@@ -20,6 +22,33 @@ class Subproblem(NamedTuple):
     y: Array
     classes: Array | None
     C: float
+
+
+class ClassPairs:
+    """One class against one. `numbers` has each row's class, or −1 if the row does not count."""
+
+    def __init__(self, numbers: Array, labels: Array, C: float) -> None:
+        self.numbers, self.labels, self.C = numbers, labels, C
+        self.sizes = np.bincount(numbers + 1, minlength=len(labels) + 1)[1:]
+        self.sorted_rows = np.argsort(numbers, kind="stable")[len(numbers) - self.sizes.sum() :]
+        self.ends, self.classes = self.sizes.cumsum(), every_pair(len(labels))
+
+    def members(self, number: int) -> Array:
+        return self.sorted_rows[self.ends[number] - self.sizes[number] : self.ends[number]]
+
+    def index(self, first: Array | int, second: Array | int) -> Array:
+        """The place of a pair among all of them."""
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        return low * (2 * len(self.labels) - low - 3) // 2 + high - 1
+
+    def __call__(self, index: int) -> Subproblem:
+        pair = self.classes[index]
+        rows = np.sort(np.concatenate([*map(self.members, pair)]), kind="stable")
+        return Subproblem(rows, 2.0 * (self.numbers[rows] == pair[1]) - 1, self.labels[pair], self.C)
+
+
+def every_pair(count: int) -> Array:
+    return np.array((np.arange(count)[:, None] < np.arange(count)).nonzero()).T
 
 
 class Common(NamedTuple):

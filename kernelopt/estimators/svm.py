@@ -10,8 +10,8 @@ from ..arrays import Array, Points
 from ..errors import InputError
 from ..solution import Solution, joint
 from .base import TINY, Classifier, Estimator, Regressor
-from .subproblems import OnDemand, Subproblem
-from .together import ClassPairs, Together, every_pair
+from .subproblems import ClassPairs, OnDemand, Subproblem, every_pair
+from .together import Together
 
 
 class _SupportVectors(Estimator):
@@ -69,10 +69,6 @@ class SVC(Classifier, _SupportVectors):
             )
         return losses.Hinge()
 
-    @property
-    def _pairs(self) -> Array:
-        return every_pair(len(self.classes_))
-
     def _splits(self, numbers: Array) -> Sequence[Subproblem]:
         if len(self.classes_) == 2:
             return super()._splits(numbers)
@@ -121,7 +117,7 @@ class SVC(Classifier, _SupportVectors):
         self, coef: Array, solutions: dict[int, Solution], problems: Sequence[Subproblem], X: Points, y: Array
     ) -> None:
         """Add these solutions to `coef`. With more than two classes, scikit-learn's sign favors each pair's first."""
-        numbers, sign, pairs = self._numbers(y), 1 if len(problems) == 1 else -1, self._pairs
+        numbers, sign, pairs = self._numbers(y), 1 if len(problems) == 1 else -1, every_pair(len(self.classes_))
         for index, solution in solutions.items():
             (i, j), problem, used = pairs[index], problems[index], np.flatnonzero((alpha := solution.alpha) != 0)
             coef[np.where(problem.y[used] > 0, i, j - 1), problem.rows[used]] = problem.y[used] * alpha[used]
@@ -133,11 +129,21 @@ class SVC(Classifier, _SupportVectors):
 
     def _votes(self, scores: Array, confident: bool) -> Array:
         """Each class's wins. If `confident`, its summed scores add less than half a win, to break ties."""
-        first, second = np.eye(len(self.classes_), dtype=np.float32)[self._pairs.T]
-        votes = ((scores > 0).astype(np.float32) @ (second - first) + first.sum(axis=0)).astype(float)
+        count, by_pair = len(self.classes_), scores.T
+
+        def balance(values: Array) -> Array:
+            """For each class, the sum over the pairs in which it is second, less those in which it is first."""
+            sums, start = np.zeros((count, len(scores)), np.result_type(values, np.int32)), 0
+            for first in range(count - 1):
+                own = values[start : (start := start + count - 1 - first)]
+                sums[first] -= own.sum(axis=0, dtype=sums.dtype)
+                sums[first + 1 :] += own
+            return sums.T
+
+        votes = balance(by_pair > 0) + np.arange(count - 1.0, -1, -1)
         if not confident:
             return votes
-        total = scores @ (second - first)
+        total = balance(by_pair)
         return votes + total / (3 * (np.abs(total) + 1))
 
     def decision_function(self, X: Any) -> Array:

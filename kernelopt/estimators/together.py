@@ -20,37 +20,10 @@ from ..solution.joint import Layer
 from ..spaces import FeatureSpace, Gram, KernelSpace
 from ..spaces.functions import Expansion
 from ..storage.codec import has_user_code
-from .subproblems import Common, Subproblem
+from .subproblems import ClassPairs, Common, every_pair
 
 LARGEST_CLASS = 400  # rows
 _GROUP = 800  # rows of a group of classes; a batch holds the Gram matrix of two groups
-
-
-class ClassPairs:
-    """One class against one. `numbers` has each row's class, or −1 if the row does not count."""
-
-    def __init__(self, numbers: Array, labels: Array, C: float) -> None:
-        self.numbers, self.labels, self.C = numbers, labels, C
-        self.sizes = np.bincount(numbers + 1, minlength=len(labels) + 1)[1:]
-        self.sorted_rows = np.argsort(numbers, kind="stable")[len(numbers) - self.sizes.sum() :]
-        self.ends, self.classes = self.sizes.cumsum(), every_pair(len(labels))
-
-    def members(self, number: int) -> Array:
-        return self.sorted_rows[self.ends[number] - self.sizes[number] : self.ends[number]]
-
-    def index(self, first: Array | int, second: Array | int) -> Array:
-        """The place of a pair among all of them."""
-        low, high = np.minimum(first, second), np.maximum(first, second)
-        return low * (2 * len(self.labels) - low - 3) // 2 + high - 1
-
-    def __call__(self, index: int) -> Subproblem:
-        pair = self.classes[index]
-        rows = np.sort(np.concatenate([*map(self.members, pair)]), kind="stable")
-        return Subproblem(rows, 2.0 * (self.numbers[rows] == pair[1]) - 1, self.labels[pair], self.C)
-
-
-def every_pair(count: int) -> Array:
-    return np.array((np.arange(count)[:, None] < np.arange(count)).nonzero()).T
 
 
 class Together:
@@ -75,7 +48,7 @@ class Together:
 
     @staticmethod
     def of(common: Common, problems: ClassPairs, tol: float, to_rounding: bool) -> Together | None:
-        """None unless C is finite and two classes are small. A user's function may have changed when it is needed."""
+        """It needs a finite C, two small classes, and no user's function, which could change before a later call."""
         costs = common.whole.data.y
         C = statement.weights_of_terms(problems.C, None, common.whole.loss, costs.sum(), costs)[1]
         if C == np.inf or np.count_nonzero(problems.sizes <= LARGEST_CLASS) < 2 or has_user_code(common.whole.kernel):
@@ -97,13 +70,9 @@ class Together:
         risk = Risk.of(whole.loss, pairs.sign, self.C * whole.data.y[entries], 0.0)
         alpha = multipliers(K, pairs, risk, goal)
         gaps, intercepts = relative_gaps(K, gram.noise[rows], pairs, risk, alpha)
-        places, certified, rivals = (
-            problems.index(classes[first], classes[second]),
-            gaps <= enough,
-            classes[pairs.rival],
-        )
+        places, certified = problems.index(classes[first], classes[second]), gaps <= enough
         self.certified[places], self.intercepts[places] = certified, intercepts
-        self.coef[rivals - (pairs.sign < 0), entries] = pairs.sign * alpha * certified[pairs.pair]
+        self.coef[classes[pairs.rival] - (pairs.sign < 0), entries] = pairs.sign * alpha * certified[pairs.pair]
 
     def layers(self) -> list[Layer]:
         """Those of solution/joint.py, or none if the points are not rows of a matrix."""
