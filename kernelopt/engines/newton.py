@@ -17,7 +17,11 @@ _MOST_ITERATIONS = 200
 
 def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
     loss, cost = risk.loss, risk.cost
-    v, b, scores = _start(risk, steps, job.state)
+    guess = job.state
+    if guess is None and loss.quadratic and not steps.expands:
+        yield (first := _normal_equations(risk, steps, job.tol))
+        guess = first.v
+    v, b, scores = _start(risk, steps, guess)
     sharp_v, sharp_scores, nothing = v, scores, np.zeros(len(cost))
     for _ in range(_MOST_ITERATIONS):
         r = risk.residuals(scores + b)
@@ -47,6 +51,14 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         yield Iterate(v, alpha, primal, gap, ready, v)
         if ready:  # refused: drop the rounding that the running scores have gathered
             sharp_v, sharp_scores = v, (scores := steps.scores(v))
+
+
+def _normal_equations(risk: Risk, steps: Steps, tol: float) -> Iterate:
+    """A parabola's first step in w needs no start and no search, whose passes over the rows would cost as much."""
+    h, nothing = risk.cost * risk.loss.curvature(np.zeros(1)), np.zeros(len(risk.cost))
+    step = steps.factor(h)(risk.signed(risk.target), nothing, np.zeros(steps.width), nothing)
+    primal = (steps.inner(step.v, step.v, step.scores) + step.beta @ (step.beta / h)) / 2
+    return Iterate(step.v, risk.signed(step.beta), primal, step.miss / 2, step.miss <= 1.3 * tol * primal, step.v)
 
 
 def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float, Array]:

@@ -133,8 +133,10 @@ class Evaluator:
         elif 0 < 2 * len(K) < K.shape[1]:
             width = self.panel_rows(right, left)
             height = area // width
+        elif symmetric:  # three tiles would leave one thread idle for a third of the work
+            width = height = -(-height // 2) if threaded and height < len(K) <= 2 * height else height
         else:
-            width = height if symmetric else area // height
+            width = area // height
 
         def fill(place: tuple[slice, slice]) -> None:
             rows, columns = place
