@@ -27,7 +27,7 @@ def networks():
 
         def peer(case=case, centers=centers):
             features = Nystroem(gamma=case.gamma, n_components=CENTERS).fit(centers).transform(case.X)
-            return LogisticRegression(C=case.C, solver="newton-cholesky", tol=1e-6).fit(features, case.y)
+            return LogisticRegression(alpha=1 / case.C, solver="newton-cholesky", tol=1e-6).fit(features, case.y)
 
         def ours(case=case, centers=centers):
             return fit(case, centers=centers)

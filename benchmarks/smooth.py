@@ -17,7 +17,7 @@ def compare_logistic(table, case):
 
     def peer():
         L = linalg.cholesky(rbf_kernel(X, gamma=gamma) + 1e-9 * np.eye(len(X)), lower=True)
-        return L, LogisticRegression(C=C, solver="newton-cg", tol=1e-6).fit(L, y)
+        return L, LogisticRegression(alpha=1 / C, solver="newton-cg", tol=1e-6).fit(L, y)
 
     def gap(coef, b):
         return audit.gap("logistic", X, y, C, coef, b, metric="rbf", gamma=gamma)

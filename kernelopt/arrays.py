@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 # Anything with `shape[0]` rows that a slice or an index array can select:
 # a dense matrix, a CSR matrix or a vector of objects.
-Points: TypeAlias = Any
+type Points = Any
 
 EPS = float(np.finfo(np.float64).eps)
 

@@ -112,7 +112,7 @@ def _bounds(text: str, A: Any, points: Points, lower: Any, upper: Any) -> Bounds
     def side(name: str, value: Any, absent: float) -> Array:
         try:
             values = np.broadcast_to(np.asarray(absent if value is None else value, np.float64), A.shape[:1]).copy()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             values = np.array([np.nan])
         if (np.isnan(values) | (values == -absent)).any():
             raise InputError(

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Hashable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,7 @@ from . import parallel
 from .arrays import Array, Points, row_blocks
 from .errors import InputError
 
-Columns: TypeAlias = tuple[Hashable, ...] | None
+type Columns = tuple[Hashable, ...] | None
 
 _LARGE = 2**18  # entries, from which two threads copy an array
 

@@ -1,7 +1,5 @@
 """RBF networks: the same `Model` on a finite feature map, whose rows may stay on disk or on a cluster."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Mathematics written once for both plain text and LaTeX."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -96,7 +94,7 @@ def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> str:
     """Rows of text in left-aligned columns."""
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+    return "\n".join((indent + "  ".join(map(str.ljust, row, widths, strict=True))).rstrip() for row in rows)
 
 
 class Tabular:

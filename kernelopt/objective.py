@@ -3,8 +3,6 @@
 Everything below the forms works in C units, ½‖w‖² + Σ costᵢ·ℓ(rᵢ), and multiplies by `unit` to report.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

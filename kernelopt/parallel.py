@@ -15,14 +15,12 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 _local = threading.local()
 _LONGEST_TURN = 2e-3  # seconds; a thread that takes longer is at work that needs no GIL
 
@@ -101,7 +99,7 @@ def numerics() -> Iterator[int]:
                 process.set_blas_threads(process.blas_threads)
 
 
-def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: bool = True) -> list[Result]:
+def run[Task, Result](function: Callable[[Task], Result], tasks: Iterable[Task], threaded: bool = True) -> list[Result]:
     """`function` of each task, in order. The caller works too, so Ctrl-C waits for one task at most."""
     if (flag := getattr(_local, "running", None)) and not flag.locked():
         raise CancelledError  # a helper in a long task stops once its caller has been interrupted
@@ -111,7 +109,7 @@ def run(function: Callable[[Task], Result], tasks: Iterable[Task], threaded: boo
         return _shared(function, tasks) if threaded and len(tasks) > 1 and not flag else [*map(function, tasks)]
 
 
-def _shared(function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
+def _shared[Task, Result](function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
     process = _process(os.getpid())
     queue = deque(enumerate(tasks))
     results: list[Any] = [None] * len(queue)
@@ -151,7 +149,7 @@ def _assist(offers: deque[Any], outcomes: SimpleQueue[BaseException | None]) -> 
             outcomes.put(error)
 
 
-def _taken(queue: deque[Task]) -> Iterator[Task]:
+def _taken[Task](queue: deque[Task]) -> Iterator[Task]:
     """Its items, which other threads may be taking too."""
     with suppress(IndexError):
         while True:
@@ -175,7 +173,7 @@ def _end_turn() -> None:
         _local.turns.release()
 
 
-def finish(jobs: list[Iterator[Result]], half: int, threaded: bool) -> list[Result]:
+def finish[Result](jobs: list[Iterator[Result]], half: int, threaded: bool) -> list[Result]:
     """The last item of each job. The first pauses after `half` items and resumes last, so that threads end together."""
     turn = threading.Lock()
 

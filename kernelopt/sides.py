@@ -1,7 +1,5 @@
 """Side constraints as passive data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Turning what a user states into an objective."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple

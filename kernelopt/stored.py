@@ -1,7 +1,5 @@
 """One Gram matrix, computed or made ready once for many problems on its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache

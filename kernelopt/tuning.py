@@ -1,7 +1,5 @@
 """Regularization paths and cross-validation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -141,7 +141,7 @@ def test_svm_and_svr_equal_scikit_learn_at_a_tight_tolerance(rows):
 def test_probabilities_equal_scikit_learn():
     X, y = classification(200)
     ours = ko.kernel_logistic(X, y, kernel=kernels.Linear(), C=2).solve(tol=1e-12)
-    theirs = LogisticRegression(C=2, tol=1e-12, solver="newton-cholesky").fit(X, y)
+    theirs = LogisticRegression(alpha=1 / 2, tol=1e-12, solver="newton-cholesky").fit(X, y)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
 
 
@@ -159,7 +159,7 @@ def test_a_pinball_fit_covers_its_quantile(tau):
     [
         (losses.Squared(), LinearRegression()),
         (losses.Pinball(0.3), QuantileRegressor(quantile=0.3, alpha=0)),
-        (losses.Logistic(), LogisticRegression(C=np.inf, tol=1e-12, solver="newton-cholesky")),
+        (losses.Logistic(), LogisticRegression(alpha=0, tol=1e-12, solver="newton-cholesky")),
     ],
 )
 def test_no_penalty_equals_scikit_learn_even_with_dependent_columns(loss, peer):

@@ -84,7 +84,7 @@ def test_the_joint_gap_is_primal_less_dual_at_the_best_intercept(seed, damage):
     X, y = random.normal(size=(sizes.sum(), 2)), np.repeat(np.arange(4), sizes)
     K, pairs = rbf_kernel(X), Pairs(sizes, *np.triu_indices(4, 1))
     alpha, expected = np.zeros(len(pairs.row)), []
-    for own in map(slice, pairs.bounds, pairs.bounds[1:]):
+    for own in map(slice, pairs.bounds, pairs.bounds[1:], strict=False):
         rows, sign = pairs.row[own], pairs.sign[own]
         assert len(set(y[rows])) == 2
         peer, block = svm.SVC(C=C, kernel="precomputed", tol=1e-7), K[np.ix_(rows, rows)]

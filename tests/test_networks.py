@@ -43,7 +43,7 @@ def test_it_equals_nystroem_then_logistic_regression(solver):
     X, y = classification(3000)
     peer = make_pipeline(
         Nystroem(gamma=0.3, n_components=40, random_state=0),
-        LogisticRegression(C=2, solver="newton-cholesky", tol=1e-12),
+        LogisticRegression(alpha=1 / 2, solver="newton-cholesky", tol=1e-12),
     )
     centers = peer.fit(X, y)[0].components_
     solution = ko.rbf_network(X, y, centers=centers, kernel=KERNEL, C=2).solve(tol=1e-12, solver=solver)

@@ -5,8 +5,6 @@ For a feasible α the gap is a sum of terms ≥ 0, so nothing cancels and no ter
     primal − dual = ½‖w − Σ αᵢyᵢφ(xᵢ)‖² + Σ costᵢ·[ℓ(rᵢ) + ℓ*(aᵢ) − aᵢrᵢ],   aᵢ = αᵢ/costᵢ
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -215,7 +213,7 @@ def _with_penalty(
 def _worth_realigning(space: FeatureSpace, alpha: Array, distance: float) -> bool:
     """It factors the features, so a wide φ gets it only if rounding is what keeps w and α apart."""
     width = space.matrix.shape[1]
-    return width <= 300 or (width <= WIDEST and 1e4 * np.linalg.norm(space.lift_noise(alpha)) > distance)
+    return width <= 300 or (width <= WIDEST and 1e4 * float(np.linalg.norm(space.lift_noise(alpha))) > distance)
 
 
 def _without_penalty(
@@ -252,4 +250,4 @@ def _is_rounded_zero(risk: Risk, point: _Point, tol: float) -> bool:
         for end, side in zip(risk.loss.free_zone, (-1, 1), strict=True)
         if np.isfinite(end)
     )
-    return point.primal <= allowance and blur.max() <= tol * risk.scale
+    return bool(point.primal <= allowance and blur.max() <= tol * risk.scale)

@@ -1,7 +1,5 @@
 """The certificate that users read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -5,8 +5,6 @@ L·Lᵀ = Ψ·Ψᵀ + softness and u(x) = L⁻¹·Ψ·φ(x), its kernel is k(a, 
 u(x)·L⁻¹·target. If the constraints involve the intercept, that becomes one more feature.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 

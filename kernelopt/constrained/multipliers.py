@@ -33,7 +33,7 @@ class _Point(NamedTuple):
     scores: Array
     b: float
 
-    def toward(self, other: "_Point", length: float) -> "_Point":
+    def toward(self, other: _Point, length: float) -> _Point:
         pairs: Any = zip(self, other, strict=True)
         return _Point(*(own + length * (theirs - own) for own, theirs in pairs))
 

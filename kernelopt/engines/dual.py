@@ -58,7 +58,7 @@ class Dual:
             for name in ("rows", "gradient", "up", "down"):
                 setattr(self, name, getattr(self, name)[kept])
 
-    def choose(self, size: int, random: "np.random.Generator") -> Array:
+    def choose(self, size: int, random: np.random.Generator) -> Array:
         """Positions in play for a block: the free rows if they fit, then violators, then those nearest to it.
 
         Violators are drawn at random, in proportion to their violation. The very worst lie side by side, so

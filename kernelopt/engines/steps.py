@@ -10,7 +10,7 @@ Without a penalty the second equation has 0 on its left; without an intercept Δ
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -27,7 +27,7 @@ class Step(NamedTuple):
     miss: float = 0.0  # the squared length by which an inexact step in w misses its second equation
 
 
-Solve: TypeAlias = Callable[[Array, Array, Array, Array], Step]  # of u, e, v and β
+type Solve = Callable[[Array, Array, Array, Array], Step]  # of u, e, v and β
 
 
 class Steps(ABC):

@@ -1,13 +1,11 @@
 """Compiled code that assesses the multipliers."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled
 
-Survey: TypeAlias = tuple[Array, Array, float, float, float, float]
+type Survey = tuple[Array, Array, float, float, float, float]
 
 
 @compiled

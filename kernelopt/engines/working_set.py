@@ -60,7 +60,7 @@ class _Search:
         fine.rough, fine.memory = gram, 0.15 * memory
 
     @cached_property
-    def random(self) -> "np.random.Generator":
+    def random(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
     def run(self) -> Iterator[Iterate]:

@@ -1,7 +1,5 @@
 """What the estimators share: checking input, stating one `Model` per subproblem, solving, scoring and saving."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from ..arrays import Array, take
 from ..model import Model
 from ..objective import Objective
 from ..stored import Stored
-
-Item = TypeVar("Item")
 
 
 class Subproblem(NamedTuple):
@@ -69,7 +67,7 @@ class Common(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class OnDemand(Sequence[Item]):
+class OnDemand[Item](Sequence[Item]):
     """A list whose items are each made when first asked for."""
 
     length: int

@@ -1,7 +1,5 @@
 """Solving the pairs of small classes together, since stating and judging each alone costs far more than its moves."""
 
-from __future__ import annotations
-
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -85,7 +83,7 @@ class Together:
         rows = problems.sorted_rows[np.count_nonzero(self.coef, axis=0)[problems.sorted_rows] > 0]
         points, weights = take(points, rows), self.coef.T[rows]
         ends = problems.numbers[rows].searchsorted(np.arange(len(numbers) + 1)).tolist()
-        for number, own in enumerate(map(slice, ends, ends[1:])):
+        for number, own in enumerate(map(slice, ends, ends[1:], strict=False)):
             if own.start < own.stop:
                 expansion = Expansion(self.common.whole.kernel, points[own], weights[own], rows[own], "fast", False)
                 found.append((expansion, outputs[number]))

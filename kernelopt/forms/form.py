@@ -1,7 +1,5 @@
 """What the three forms share: building a CVXPY problem, solving it, and judging what comes back."""
 
-from __future__ import annotations
-
 import copy
 import time
 from abc import ABC, abstractmethod

@@ -47,7 +47,7 @@ class Instance:
         sense = cp.Maximize if program.maximizes else cp.Minimize
         self.problem = cp.Problem(sense(value if size == 1 else value / size), list(self.constraints.values()))
 
-    def extended(self, extra: dict[str, cp.Constraint]) -> "Instance":
+    def extended(self, extra: dict[str, cp.Constraint]) -> Instance:
         twin = copy.copy(self)
         twin.constraints = self.constraints | extra
         twin.problem = cp.Problem(self.problem.objective, list(twin.constraints.values()))
@@ -59,7 +59,7 @@ class Instance:
     def multiplier(self, name: str) -> Any:
         return self.size * self.constraints[name].dual_value if name in self.constraints else 0.0
 
-    def adopt(self, other: "Instance", names: list[str], b: float) -> None:
+    def adopt(self, other: Instance, names: list[str], b: float) -> None:
         """Take the values and multipliers of a rescaled twin, whose own b is relative to another origin."""
         values = {self.symbols[name].id: np.array(b) if name == "b" else other.value(name) for name in names}
         multipliers = {

@@ -1,7 +1,5 @@
 """Terms that are text, LaTeX and a CVXPY expression at once, so that what is printed is what is solved."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

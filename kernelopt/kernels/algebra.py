@@ -1,7 +1,5 @@
 """Kernels made from the values of other kernels: sums, products, polynomials and the exponential."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Finite feature maps that stand in for a kernel."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The `Kernel` base class: what users call, the algebra's operators, and the hooks that subclasses fill in."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any

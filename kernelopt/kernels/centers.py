@@ -1,7 +1,5 @@
 """The kernel of an RBF network: a finite feature map made of a kernel's values at t centers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What a kernel takes as input: vectors, arbitrary objects, or rows of a precomputed matrix."""
 
-from __future__ import annotations
-
 import copy
 from contextlib import suppress
 from enum import IntEnum

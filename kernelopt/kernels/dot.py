@@ -1,7 +1,5 @@
 """Kernels of an inner product."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial

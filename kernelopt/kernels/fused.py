@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Points
 
-Tile: TypeAlias = Callable[[Points, Points, Array], object]
+type Tile = Callable[[Points, Points, Array], object]
 
 # By the number of bits. Smaller powers of two are negligible, and make later products subnormal, which is very slow.
 LEAST_EXPONENTS = {32: -80, 64: -600}

@@ -1,7 +1,5 @@
 """Kernels made by changing another's input or weighting its output."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -213,7 +211,7 @@ class On(Mapped):
             elif not isinstance(wanted, slice):
                 wanted = [(columns or ()).index(label) if isinstance(label, str) else label for label in wanted]
             positions = np.arange(X.shape[1])[wanted]
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             positions = np.arange(0)
         if not len(positions):
             known = f"the columns {list(columns)}" if columns else f"shape {X.shape} and no column names"

@@ -1,7 +1,5 @@
 """Rows made ready for inner products."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

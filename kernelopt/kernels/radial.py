@@ -1,7 +1,5 @@
 """Kernels of a distance."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import partial

@@ -3,8 +3,6 @@
 In text, a few hundred words account for nearly all the work of a sparse product. Such common columns are held dense.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

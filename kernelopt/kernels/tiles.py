@@ -1,13 +1,11 @@
 """Kernel matrices, a tile at a time: the one routine behind training, certificates and prediction."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from math import isqrt
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +17,7 @@ from .operands import Bundle, Lazy
 from .sparse_rows import SplitRows
 
 # "fast" may trade a few digits for a matrix product, "exact" trades nothing, "extended" may use np.longdouble.
-Precision: TypeAlias = Literal["fast", "exact", "extended"]
+type Precision = Literal["fast", "exact", "extended"]
 
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
 _FUSED_AREA = 2**23  # entries of a tile that is never stored

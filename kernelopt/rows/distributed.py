@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import inputs
 from ..arrays import Array, is_dask
-from .local import Block, LocalRows, Result, Rows
+from .local import Block, LocalRows, Rows
 
 _FAN_IN = 8
 
@@ -45,7 +45,7 @@ class DaskRows(Rows):
         starts = np.cumsum([0, *self.heights[:-1]]).tolist()
         return [dask.delayed(LocalRows)(*chunk) for chunk in zip(*parts, starts, strict=True)]
 
-    def total(
+    def total[Result](
         self,
         function: Callable[[Block], Result],
         combine: Callable[[Result, Result], Result],

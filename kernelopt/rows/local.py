@@ -1,18 +1,15 @@
 """Rows on this machine, and what any source of rows provides."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import inputs, parallel
 from ..arrays import Array, Points, spans
 
-Result = TypeVar("Result")
 _WAVE = 8  # blocks between reductions; fixed, so that a sum does not depend on the number of threads
 _SHORTEST = 1024  # rows
 
@@ -31,7 +28,7 @@ class Rows(ABC):
     local: bool
 
     @abstractmethod
-    def total(
+    def total[Result](
         self,
         function: Callable[[Block], Result],
         combine: Callable[[Result, Result], Result],
@@ -61,7 +58,7 @@ class LocalRows(Rows):
     def _block(self, rows: slice) -> Block:
         return Block(self.X[rows], self.y[rows], self.weights[rows], self.start + rows.start)
 
-    def total(
+    def total[Result](
         self,
         function: Callable[[Block], Result],
         combine: Callable[[Result, Result], Result],

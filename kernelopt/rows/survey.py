@@ -1,7 +1,5 @@
 """One pass over the rows that checks them, finds the classes, and draws a sample."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,7 +1,5 @@
 """A trained function with its certificate."""
 
-from __future__ import annotations
-
 from os import PathLike
 from typing import Any, NamedTuple
 

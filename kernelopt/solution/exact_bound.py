@@ -3,8 +3,6 @@
 Both duals have the same constraints and differ only in the matrix, so exact = network − ½βᵀ(K − ΦΦᵀ)β.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

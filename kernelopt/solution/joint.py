@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..kernels.base import finite
 from ..spaces.functions import Expansion, Function, Hyperplane
 from .base import Solution
 
-Layer: TypeAlias = tuple[Function, Array]  # and the solutions to whose scores its columns add
+type Layer = tuple[Function, Array]  # and the solutions to whose scores its columns add
 
 
 def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> list[Layer]:

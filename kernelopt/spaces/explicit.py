@@ -1,7 +1,5 @@
 """Functions held as weights on explicit features, which keeps the digits that a Gram matrix squares away."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The training Gram matrix as an operator, never held whole unless asked for."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -4,8 +4,6 @@ A candidate is (w, b) and a smoothing width. Its multipliers are the smoothed lo
 nothing per row is ever stored, and a lost worker loses nothing.
 """
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -39,7 +37,7 @@ class Sums(NamedTuple):
 
 
 def add(one: Sums, two: Sums) -> Sums:
-    return Sums(*map(operator.add, one, two))
+    return Sums(*map(operator.add, one, two, strict=True))
 
 
 class _Smoothed(Piecewise):

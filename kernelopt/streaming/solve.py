@@ -1,7 +1,5 @@
 """Running the streaming engine until it is certified, and the solution that it gives."""
 
-from __future__ import annotations
-
 import time
 from contextlib import closing, suppress
 from dataclasses import replace

@@ -62,7 +62,9 @@ plt.show()
 # %%
 activations = settings["kernel"](X)
 ordinary = (
-    LogisticRegression(C=10, solver="newton-cholesky", tol=1e-10).fit(activations, y).decision_function(activations)
+    LogisticRegression(alpha=1 / 10, solver="newton-cholesky", tol=1e-10)
+    .fit(activations, y)
+    .decision_function(activations)
 )
 ridge = ko.rbf_network(X, y, centers=X, penalty="ridge", **settings).solve(tol=1e-10)
 differences = [np.abs(ordinary - solution.decision_function(X)).max() for solution in (exact, ridge)]
