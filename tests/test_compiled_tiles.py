@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import laplacian_kernel, polynomial_kernel, rbf_kernel
 
 import kernelopt as ko
 from kernelopt import kernels
-from kernelopt.kernels.fused import DECAYS, POWERS, PRODUCTS, Fused
+from kernelopt.kernels.fused import DECAYS, LEAST_EXPONENTS, POWERS, PRODUCTS, Fused, powers_of_two
 from kernelopt.kernels.sparse_rows import Splitter
 from kernelopt.kernels.sweep import sweep_in
 from kernelopt.spaces import Gram
@@ -65,6 +66,30 @@ def test_powers_of_two_are_right_to_an_ulp_and_never_subnormal(dtype, least, ran
         errors = [abs(float(ours) / mpmath.power(2, float(power)) - 1) for ours, power in zip(found, x, strict=False)]
     assert max(errors) < np.finfo(dtype).eps
     np.testing.assert_array_equal(found[len(x) :], [1, 1 / 8, 2.0**least, 2.0**least, np.nan])
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@given(st.sampled_from([3, 1100]), st.integers(1, 70), st.sampled_from("CF"))
+def test_a_stored_tile_is_raised_in_place_in_any_shape(dtype, height, width, order):
+    x = (1 - np.random.default_rng(width).exponential(150, (height, width))).astype(dtype)
+    frame = np.full((height + 2, width + 40), 7, dtype, order)
+    frame[1:-1, 20:-20] = x
+    found = powers_of_two(frame[1:-1, 20:-20], x.min())
+    expected = np.exp2(np.maximum(x, LEAST_EXPONENTS[8 * x.itemsize]).astype(np.longdouble))
+    np.testing.assert_allclose(found, expected, rtol=2 * np.finfo(dtype).eps)
+    found[:] = 7
+    assert (frame == 7).all()
+
+
+@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("nu", [1.5, 2.5])
+@pytest.mark.parametrize("length_scale", [0.3, 5])
+def test_large_matern_tiles_are_within_their_error_bound(rough, nu, length_scale, random):
+    X = random.normal(size=(700, 4))
+    gram = Gram(kernels.Matern(nu, length_scale).evaluator(X, "fast"), X)
+    gram = gram.rough if rough else gram
+    errors = np.abs(gram.block() - Matern(length_scale, nu=nu)(X))
+    assert (errors <= 4 * gram.eps * np.outer(gram.noise, gram.noise)).all()
 
 
 @given(st.integers(0, 10**6), st.sampled_from([5, 300, 2**33]))

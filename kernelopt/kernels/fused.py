@@ -1,4 +1,4 @@
-"""When a tile is computed by the compiled loop of sweep.py, rather than by BLAS and NumPy."""
+"""When a tile is computed by the compiled loops of sweep.py and powers.py, rather than by BLAS and NumPy."""
 
 import os
 from collections.abc import Callable
@@ -23,6 +23,18 @@ _NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty
 
 # What a tile holds for dense rows a and b: a·b, 2^(a·b) or exp(−‖a − b‖₁).
 PRODUCTS, POWERS, DECAYS = range(3)
+
+
+def powers_of_two(tile: Array, lowest: float) -> Array:
+    """2^tile in place, where `lowest` bounds the exponents of the training rows."""
+    if _COMPILING and tile.size >= _LEAST_AREA and tile.shape[1] >= _LEAST_COLUMNS and tile.strides[1] == tile.itemsize:
+        from .powers import raise_two_in  # loads numba
+
+        raise_two_in(tile.dtype)(tile)
+        return tile
+    if lowest < (least := LEAST_EXPONENTS[8 * tile.itemsize]):
+        tile.clip(least, 1, out=tile)
+    return np.exp2(tile, out=tile)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
 from .distances import Frame
-from .fused import DECAYS, LEAST_EXPONENTS, POWERS, Fused
+from .fused import DECAYS, LEAST_EXPONENTS, POWERS, Fused, powers_of_two
 from .tiles import Evaluator, Precision
 from .validity import Proof, derive
 
@@ -172,9 +172,7 @@ class Gaussian(_Exponential):
     _factor, _fused = 1 / math.log(2), POWERS
 
     def _from_expansion(self, scaled: Array, reach: float) -> Array:
-        if -reach * self._factor < (least := LEAST_EXPONENTS[8 * scaled.itemsize]):
-            scaled.clip(least, 1, out=scaled)
-        return np.exp2(scaled, out=scaled)
+        return powers_of_two(scaled, -reach * self._factor)
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         if self.sigma is not None or self.gamma is not None:
@@ -264,7 +262,14 @@ class Matern(Radial):
 
     def profile(self, d2: Array) -> Array:
         r = np.minimum(np.sqrt(d2, out=d2), 600, out=d2)  # an infinite distance would give ∞·0
-        decay = np.exp(-r)
+        return self._times_polynomial(r, np.exp(-r))
+
+    def _from_expansion(self, scaled: Array, reach: float) -> Array:
+        farthest = -LEAST_EXPONENTS[8 * scaled.itemsize] * math.log(2)
+        r = np.sqrt(np.abs(scaled, out=scaled), out=scaled).clip(0, farthest, out=scaled)
+        return self._times_polynomial(r, powers_of_two(r * (-1 / math.log(2)), 0))
+
+    def _times_polynomial(self, r: Array, decay: Array) -> Array:
         if self.nu < 1:
             return decay
         if self.nu > 2:
