@@ -1,12 +1,14 @@
 """The working-set engine's regimes, each held alone: a broken one would only be slow, since the next takes over."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.svm import SVC
 
 import kernelopt as ko
 from kernelopt import kernels, losses
-from kernelopt.engines import blocks, kept
+from kernelopt.engines import blocks, kept, working_set
 from tests.samples import classification, model_for
 
 KINKED = [losses.Hinge(), losses.SquaredHinge(), losses.EpsilonInsensitive(0.2), losses.Pinball(0.3)]
@@ -64,3 +66,32 @@ def test_float64_gets_its_turn_when_twins_at_a_huge_C_drown_float32(kernel, rand
     X = np.tile(random.normal(size=(1350, 140)), (2, 1))
     y = np.sin(2 * X[:, 0]) + 0.3 * random.normal(size=len(X))
     assert ko.svr(X, y, kernel=kernel, C=1e5).solve(solver="working_set").certificate.certified
+
+
+def narrow_regression(rows):
+    """Nearly every row is a free support vector, and close to others."""
+    random = np.random.default_rng(0)
+    X = random.random((rows, 2))
+    return ko.svr(X, 0.1 * random.normal(size=rows), kernel=kernels.Gaussian(gamma=rows / 2), C=30, epsilon=0.01)
+
+
+def test_blocks_of_neighbors_converge_where_scattered_ones_crawl(monkeypatch):
+    model = narrow_regression(4000)
+    found = model.solve(solver="working_set", memory="30 MB", max_iter=400)
+    assert found.certificate.certified
+    assert found.objective == pytest.approx(model.solve().objective, rel=2e-6)
+    monkeypatch.setattr(working_set, "neighbors", working_set.violators)
+    assert not model.solve(solver="working_set", memory="30 MB", max_iter=400).certificate.certified
+
+
+def test_one_block_of_all_the_rows_may_fill_the_budget_but_not_pass_it(monkeypatch):
+    model, sizes, build = model_for(losses.Pinball(0.3), 4000, 30, C=1e3), [], blocks.Blocks._build
+    expected = model.solve().objective
+    monkeypatch.setattr(blocks.Blocks, "_build", lambda own, rows: sizes.append(len(rows)) or build(own, rows))
+    monkeypatch.setattr(blocks, "newton_moves", lambda size, free: size)  # so that a Newton step comes due
+    tracemalloc.start()
+    found = model.solve(solver="working_set", memory="95 MB")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert max(sizes) == 4000 and peak < 95e6
+    assert found.objective == pytest.approx(expected, rel=2e-6)

@@ -11,7 +11,7 @@ from .face import Box, newton_step
 from .moves import SPARE_COLUMNS, newton_moves, optimize
 from .protocol import Job
 
-_LARGEST = 2**14  # rows of a block
+_LARGEST = 21_000  # rows of a block, whose moves then answer Ctrl-C in about a second
 _ROUNDS = 10  # of pairwise moves and a Newton step, before a block counts as stalled
 _SCATTER, _IDLE = 8, 8  # in units of Evaluator.cost
 _FULL_ROUND = 1e7  # nanoseconds; a cheaper round, as with few free rows, counts for less
@@ -38,8 +38,9 @@ class Blocks:
     """
 
     def __init__(self, gram: CachedGram, stiffness: Array, memory: float, effort: Effort) -> None:
-        self.gram, self.stiffness, self.effort = gram, stiffness, effort
-        self.largest = self.room(gram, memory)
+        self.gram, self.stiffness, self.memory, self.effort = gram, stiffness, memory, effort
+        self.largest = self.room(gram, memory / 2)  # with room beside it for a Newton step on all its rows
+        self.holds_all = gram.size <= self.room(gram, memory)
         self.K: Array = np.zeros((1, 1 + SPARE_COLUMNS), gram.evaluator.dtype)
         self.residents = np.arange(0)  # the row in each slot from 1
         self.slots = np.zeros(gram.size, int)  # each row's slot, or 0
@@ -47,8 +48,8 @@ class Blocks:
 
     @staticmethod
     def room(gram: CachedGram, memory: float) -> int:
-        """The rows of the largest block. A Newton step holds a second matrix of its size."""
-        return min(_LARGEST, int(np.sqrt(memory / 2 / np.dtype(gram.evaluator.dtype).itemsize))) - 1
+        """The rows of the largest block in so many bytes."""
+        return min(_LARGEST, int(np.sqrt(memory / np.dtype(gram.evaluator.dtype).itemsize)) - SPARE_COLUMNS)
 
     def _load(self, rows: Array) -> Array:
         """Make room for `rows` and return their slots."""
@@ -77,7 +78,7 @@ class Blocks:
         size = len(rows)
         if size >= len(self.K):
             del self.K
-            height = min(int(1.25 * size), self.largest, self.gram.size) + 1
+            height = max(size, min(int(1.25 * size), self.largest, self.gram.size)) + 1
             self.K = np.empty((height, height + SPARE_COLUMNS), self.gram.evaluator.dtype)
             self.K[0] = 0
         self.slots[self.residents] = 0
@@ -104,7 +105,7 @@ class Blocks:
             lower[0], upper[0] = -np.inf, np.inf
         if self.slow:
             self.slow = False
-            newton_step(self.K, gradient, box)
+            self._newton_step(gradient, box)
         rounds = _ROUNDS if self.K.dtype == np.float64 else _ROUNDS / 2
         while rounds > 0:
             # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
@@ -115,7 +116,7 @@ class Blocks:
             if solved or job.overdue or self.effort.exhausted:
                 break
             if 2 * made > newton_moves(size, np.count_nonzero(box.free)):  # many more may have come free meanwhile
-                newton_step(self.K, gradient, box)
+                self._newton_step(gradient, box)
                 self.effort.spend(made * size / 2, dual)
         # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
@@ -123,3 +124,7 @@ class Blocks:
         pushed = combined(self.K, moved := np.flatnonzero(change), change[moved], size)
         dual.move(chosen, beta[slots], dual.gradient[chosen] - pushed[slots])
         return solved
+
+    def _newton_step(self, gradient: Array, box: Box) -> None:
+        if self.K.nbytes + np.count_nonzero(box.free[1:]) ** 2 * self.K.itemsize <= self.memory:
+            newton_step(self.K, gradient, box)

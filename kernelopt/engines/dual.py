@@ -48,30 +48,20 @@ class Dual:
     def free(self) -> Array:
         return self.up == self.down
 
+    @property
+    def urgency(self) -> Array:
+        """Each row's violation, or if negative how content it is at its bound."""
+        return np.maximum(self.up - self.b, self.b - self.down)
+
     def shrink(self, band: float, least: int) -> None:
         """Take out of play the rows that are content at their bound by more than `band`, but leave `least`."""
-        urgency = np.maximum(self.up - self.b, self.b - self.down)
+        urgency = self.urgency
         kept = np.flatnonzero(urgency >= -band)
         if len(kept) < least < len(urgency):
             kept = np.flatnonzero(urgency >= np.partition(urgency, -least)[-least])
         if least <= len(kept) < 0.9 * len(self.rows):
             for name in ("rows", "gradient", "up", "down"):
                 setattr(self, name, getattr(self, name)[kept])
-
-    def choose(self, size: int, random: np.random.Generator) -> Array:
-        """Positions in play for a block: the free rows if they fit, then violators, then those nearest to it.
-
-        Violators are drawn at random, in proportion to their violation. The very worst lie side by side, so
-        that moving a few would satisfy the rest and waste the block.
-        """
-        chosen = self.free & (np.count_nonzero(self.free) <= 0.85 * size)
-        count = (size - np.count_nonzero(chosen)) // 2
-        luck = random.random(len(chosen), np.float32) + 1e-6
-        for urgency in (self.up - self.b, self.b - self.down):
-            able = np.flatnonzero((urgency > -np.inf) & ~chosen)  # many equal keys would slow the partition down
-            urgency = np.maximum(urgency / luck, urgency)[able]
-            chosen[able[np.argpartition(urgency, -count)[-count:]] if len(able) > count else able] = True
-        return np.flatnonzero(chosen)
 
     def move(self, chosen: Array, beta: Array, gradient: Array) -> None:
         """Give the chosen rows new multipliers, at which they have this `gradient`."""

@@ -1,9 +1,10 @@
 """Block coordinate ascent on a sparse dual.
 
-Each round takes the free multipliers and some violators as a block, solves for them alone, and updates the
-scores by tiles. Rows that have settled at a bound leave play, and all scores are refreshed as the gap falls.
-The search runs in float32; the certificate's own scores then correct its rounding. A small problem takes the
-lighter rounds of kept.py for as long as they make progress.
+Each round takes the free multipliers and some violators as a block, solves for them alone, and updates the scores by
+tiles. If the free rows are too many, it takes violators or one row's neighbors, whichever gained more when last
+tried. Rows that have settled at a bound leave play, and all scores are refreshed as the gap falls. The search runs in
+float32; the certificate's own scores then correct its rounding. A small problem takes the lighter rounds of kept.py
+for as long as they make progress.
 """
 
 from collections.abc import Generator, Iterator
@@ -15,6 +16,7 @@ from ..certificate.gap import training_scores
 from ..spaces import Space
 from .blocks import Blocks, Effort
 from .cache import CachedGram
+from .choice import neighbors, violators
 from .dual import Dual
 from .kept import AT_ONCE, KeptGram
 from .protocol import Iterate, Job
@@ -27,7 +29,9 @@ _ONE_BLOCK, _ONE_STAGE = 900, 1_800  # rows that are not worth dividing into blo
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
 _HOPELESS = 5e-4  # rounding in the scores, from which float32 cannot correct its own errors
-_BLOCK_REDUCTION = 0.1  # by how much a block's violation falls, when rows outside it will move too
+_SEARCH = 0.85  # the share of the memory for kept rows and the block; the rest is for the certificate's values
+# By how much a block's violation falls, when rows outside it will move too.
+_REDUCTIONS = {violators: 0.1, neighbors: 0.01}
 
 
 def working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
@@ -42,6 +46,7 @@ class _Search:
         self.everything = np.arange(fine.size)
         beta = np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha
         self.dual = Dual(risk, space.objective.intercept, beta)
+        self.gains = {violators: np.inf, neighbors: np.inf}
         self.undivided = fine.size <= AT_ONCE  # whether one block holds every row throughout
         cost, shared = fine.evaluator.cost, space.objective.grams is not None and fine.size <= _KEPT_ON_A_PATH
         fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
@@ -56,8 +61,8 @@ class _Search:
             gram = KeptGram(gram) if self.keeps else CachedGram(gram, 0.4 * memory)
         self.precise, self.gram = gram.eps == fine.eps, gram
         self.kept = gram if isinstance(gram, KeptGram) else None  # until its rounds stall
-        self.blocks = Blocks(gram, self.dual.risk.stiffness, 0.4 * memory, self.effort)
-        fine.rough, fine.memory = gram, 0.15 * memory
+        self.blocks = Blocks(gram, self.dual.risk.stiffness, _SEARCH * memory - gram.store.nbytes, self.effort)
+        fine.rough, fine.memory = gram, (1 - _SEARCH) * memory
 
     @cached_property
     def random(self) -> np.random.Generator:
@@ -112,11 +117,11 @@ class _Search:
             self._expect_all_free()
 
     def _expect_all_free(self) -> None:
-        """Then one block of all the rows is best, or failing that a large cache."""
+        """Then one block of all the rows is best, or failing that a large cache if entries are costly."""
         fine, memory = self.space.gram, self.job.memory
-        self.kept, self.undivided = None, fine.size <= Blocks.room(self.gram, 0.8 * memory)
+        self.kept, self.undivided = None, fine.size <= Blocks.room(self.gram, _SEARCH * memory)
         self.gram = self.dual.gram = fine.rough = CachedGram(self.gram, 0 if self.undivided else 0.8 * memory)
-        spare = 0.8 * memory if self.undivided else min(1e7, 0.05 * memory)
+        spare = min(1e7, 0.05 * memory) if len(self.gram.store) else _SEARCH * memory
         self.blocks = Blocks(self.gram, self.dual.risk.stiffness, spare, self.effort)
         if self.undivided:  # scoring the subset's multipliers would take longer than they save
             self.dual.beta[:] = 0
@@ -170,17 +175,19 @@ class _Search:
             dual.shrink(min(0.35 * dual.violation, 0.4 * scale), least=128)
         playing, free = len(dual.rows), int(np.count_nonzero(dual.free))
         size = self._block_size(playing, free)
-        chosen = dual.choose(size, self.random) if size < playing else np.arange(playing)
-        reduction = _BLOCK_REDUCTION if size < playing else min(goal / dual.relative_gap / 2, 0.3)
+        choose, value = max(self.gains, key=self.gains.__getitem__) if size < free else violators, dual.value
+        chosen = choose(dual, size, self.random) if size < playing else np.arange(playing)
+        reduction = _REDUCTIONS[choose] if size < playing else min(goal / dual.relative_gap / 2, 0.3)
         aim = max(max(reduction, 30 * self.gram.eps) * dual.violation, blur)
         solved = self.blocks.solve(dual, chosen, aim, self.job, inexact=size < free)
+        self.gains[choose] = dual.value - value
         solved &= size < playing or dual.violation < 5 * aim  # or the block's own rounding has undone its work
         return solved, playing // size
 
     def _block_size(self, playing: int, free: int) -> int:
         """Room for all the free rows, which are coupled most strongly, and for enough violators to make a round pay."""
         largest = self.blocks.largest
-        if self.undivided and playing <= largest:
+        if self.undivided and self.blocks.holds_all:
             return playing
         size = max(int(1.1 * free + max(384, min(playing / 12, 1500))), 512)
         if size > 1.1 * largest:
