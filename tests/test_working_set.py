@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 import kernelopt as ko
 from kernelopt import kernels, losses
 from kernelopt.engines import blocks, kept, working_set
+from kernelopt.kernels import radial
 from tests.samples import classification, model_for
 
 KINKED = [losses.Hinge(), losses.SquaredHinge(), losses.EpsilonInsensitive(0.2), losses.Pinball(0.3)]
@@ -66,6 +67,15 @@ def test_float64_gets_its_turn_when_twins_at_a_huge_C_drown_float32(kernel, rand
     X = np.tile(random.normal(size=(1350, 140)), (2, 1))
     y = np.sin(2 * X[:, 0]) + 0.3 * random.normal(size=len(X))
     assert ko.svr(X, y, kernel=kernel, C=1e5).solve(solver="working_set").certificate.certified
+
+
+@pytest.mark.parametrize("rows", [250, 600, 1200, 3100])
+def test_costly_rows_that_are_nearly_all_needed_are_computed_once(rows, monkeypatch):
+    (X, y), entries, products = classification(rows, 200), [], radial.powers_of_two
+    monkeypatch.setattr(radial, "powers_of_two", lambda tile, low: entries.append(tile.nbytes) or products(tile, low))
+    found = ko.svm(X, y, C=0.1).solve()
+    assert len(found.support) > 0.9 * rows and sum(entries) <= 8 * rows**2 * (0.85 if rows > 1000 else 1)
+    assert found.decision_function(X) == pytest.approx(SVC(C=0.1, tol=1e-6).fit(X, y).decision_function(X), abs=5e-3)
 
 
 def narrow_regression(rows):

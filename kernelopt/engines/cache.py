@@ -64,7 +64,8 @@ class CachedGram(Gram):
     def keep(self, rows: Array) -> None:
         if len(rows):
             end, right = self.count + len(rows), self._all_right  # first, since that prepares every left row too
-            self.evaluator.matrix(self.left_of(rows), right, out=self.store[self.count : end])
+            whole = np.array_equal(rows, np.arange(self.size))
+            self.evaluator.matrix(self.left_of(None if whole else rows), right, self.store[self.count : end], whole)
             self.slots[rows], self.count = np.arange(self.count, end), end
 
     def fill(self, out: Array, rows: Array, columns: Array) -> None:

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ..certificate.gap import training_scores
-from ..spaces import Space
+from ..spaces import Gram, Space
 from .blocks import Blocks, Effort
 from .cache import CachedGram
 from .choice import neighbors, violators
@@ -22,10 +22,12 @@ from .kept import AT_ONCE, KeptGram
 from .protocol import Iterate, Job
 
 _KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept; more if an entry is costly
+_ALL_PER_COST = 320  # the same, if nearly all of them will be needed
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
 _ONCE = 5  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
 _ONE_BLOCK, _ONE_STAGE = 900, 1_800  # rows that are not worth dividing into blocks, and not worth refreshing on the way
+_UNPROBED = 700  # costly rows, all of which take hardly longer to compute than finding out which are needed
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
 _HOPELESS = 5e-4  # rounding in the scores, from which float32 cannot correct its own errors
@@ -49,9 +51,11 @@ class _Search:
         self.gains = {violators: np.inf, neighbors: np.inf}
         self.undivided = fine.size <= AT_ONCE  # whether one block holds every row throughout
         cost, shared = fine.evaluator.cost, space.objective.grams is not None and fine.size <= _KEPT_ON_A_PATH
-        fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
         ordinary = 1e-12 < fine.diagonal.max() < 1e20 and 1e-12 < risk.scale < 1e12  # within float32's range
-        self.keeps = fits and ordinary and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
+        fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear and ordinary
+        self.keeps = fits and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
+        twice = cost > _ONCE and type(fine.rough) is Gram  # a search in float32 leaves the certificate its own pass
+        self.may_keep_all = fits and twice and fine.size <= max(_KEPT, _ALL_PER_COST * cost)
         self._use(precise=self.undivided or (self.keeps and (shared or fine.size**2 * cost <= _CHEAP)))
 
     def _use(self, precise: bool) -> None:
@@ -70,7 +74,9 @@ class _Search:
 
     def run(self) -> Iterator[Iterate]:
         dual, final, count = self.dual, self.job.tol / 2, len(self.everything)
-        if self.job.alpha is None and not (self.kept and self.precise):
+        if self.may_keep_all and count <= _UNPROBED:
+            self._keep_all()
+        elif self.job.alpha is None and (self.may_keep_all or not (self.kept and self.precise)):
             yield from self._warm_up()
         self._refresh(roughly=True)
         least, value, setbacks, roughly = np.inf, 0.0, 0, True
@@ -113,8 +119,19 @@ class _Search:
             self.dual.play(self.gram, rows, self.gram.dot(self.dual.beta, rows))
             yield from self._rounds(0.05)
         self.kept = kept
-        if sizes and np.count_nonzero(self.dual.free) > (0.9 if kept else 0.6) * sizes[-1]:
+        if not sizes:
+            return
+        free, support = (np.count_nonzero(values) / sizes[-1] for values in (self.dual.free, self.dual.beta))
+        if free > (0.9 if kept else 0.6) and not (kept and self.precise):
             self._expect_all_free()
+        elif self.may_keep_all and support > min(0.8, count / 2000):  # the share falls as the rows grow
+            self._keep_all()
+
+    def _keep_all(self) -> None:
+        """One triangle in float64 costs less than most rows in float32, and then their triangle for the certificate."""
+        self.keeps = True
+        self._use(precise=True)
+        self.gram.keep(np.flatnonzero(self.gram.slots < 0))
 
     def _expect_all_free(self) -> None:
         """Then one block of all the rows is best, or failing that a large cache if entries are costly."""

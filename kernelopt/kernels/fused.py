@@ -25,9 +25,13 @@ _NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty
 PRODUCTS, POWERS, DECAYS = range(3)
 
 
+def _is_large(rows: int, columns: int) -> bool:
+    return rows >= _LEAST_ROWS and columns >= max(_LEAST_COLUMNS, _LEAST_AREA / rows)
+
+
 def powers_of_two(tile: Array, lowest: float) -> Array:
     """2^tile in place, where `lowest` bounds the exponents of the training rows."""
-    if _COMPILING and tile.size >= _LEAST_AREA and tile.shape[1] >= _LEAST_COLUMNS and tile.strides[1] == tile.itemsize:
+    if _COMPILING and _is_large(*tile.shape) and tile.strides[1] == tile.itemsize:
         from .powers import raise_two_in  # loads numba
 
         raise_two_in(tile.dtype)(tile)
@@ -51,7 +55,7 @@ class Fused:
         return Fused(plain, kind) if faster and _COMPILING else plain
 
     def suits(self, a: Points, b: Points) -> bool:
-        return a.shape[0] >= _LEAST_ROWS and b.shape[0] >= max(_LEAST_COLUMNS, _LEAST_AREA / a.shape[0])
+        return _is_large(a.shape[0], b.shape[0])
 
     def __call__(self, a: Points, b: Points, out: Array) -> None:
         if self.suits(a, b) and isinstance(a, np.ndarray) and out.strides[1] == out.itemsize:

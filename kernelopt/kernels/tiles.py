@@ -155,30 +155,45 @@ class Evaluator:
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
         v = v.astype(self.dtype, copy=False)
         height = self.panel_rows(left, right)
-        fused = v.ndim == 1 and not entries and self.fused(left, right)
-        height += -height % 64 if fused and height > 256 else 0  # whole strips of lanes
-        width = (_FUSED_AREA if fused else self.tile_area(right)) // height
+        unstored = v.ndim == 1 and not entries and self._never_stores(left, right)
+        height += -height % 64 if unstored and height > 256 else 0  # whole strips of lanes
+        width = (_FUSED_AREA if unstored else self.tile_area(right)) // height
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
 
         def panel(rows: slice) -> None:
             a = left[rows]
             for b, weights in blocks:
-                self._add_product(a, b, weights, out[rows], entries)
+                if v.ndim == 1 and not entries:
+                    self.add_products(a, b, weights, out[rows])
+                    continue
+                with scratch(a.shape[0], b.shape[0], self.dtype) as values:
+                    self.tile(a, b, values)
+                    out[rows] += (entries(values) if entries else values) @ weights
 
         parallel.run(panel, spans(len(out), height), self._worth_threads(left, right))
         return out.astype(np.float64, copy=False)
 
-    def _add_product(self, a: Points, b: Points, v: Array, out: Array, entries: Callable[..., Any] | None) -> None:
-        plain = v.ndim == 1 and not entries
-        if plain and isinstance(self.tile, Summed):
+    def add_products(self, a: Points, b: Points, v: Array, sums: Array, *mirror: Array) -> None:
+        """sums += k(a, b)·v on this thread. Given `mirror` = (u, others), also others += u·k(a, b)."""
+        if isinstance(self.tile, Summed):
             for term, left, right in zip(self.tile.terms, a.parts, b.parts, strict=True):
-                term._add_product(left, right, v, out, None)
-        elif plain and (fused := self.fused(a, b)):
-            fused.add_products(a, b, v, out)
+                term.add_products(left, right, v, sums, *mirror)
+        elif isinstance(self.tile, Factored):
+            self.tile.add_products(a, b, v, sums, *mirror)
+        elif fused := self.fused(a, b):
+            fused.add_products(a, b, v, sums, *mirror)
         else:
-            with scratch(a.shape[0], b.shape[0], self.dtype) as values:
-                self.tile(a, b, values)
-                out += (entries(values) if entries else values) @ v
+            for columns in spans(len(v), max(1, self.tile_area(b) // len(sums))):
+                with scratch(len(sums), len(weights := v[columns]), self.dtype) as values:
+                    self.tile(a, b if len(weights) == len(v) else b[columns], values)
+                    sums += values @ weights
+                    if mirror:
+                        mirror[1][columns] += mirror[0] @ values
+
+    def _never_stores(self, left: Points, right: Points) -> bool:
+        if isinstance(self.tile, Summed):
+            return all(term._never_stores(left, right) for term in self.tile.terms)
+        return isinstance(self.tile, Factored) or self.fused(left, right) is not None
 
     def fused(self, left: Points, right: Points) -> Fused | None:
         """The tile, if one compiled loop computes it for operands of this size."""
@@ -208,6 +223,18 @@ class Summed:
 
     def __call__(self, a: Bundle, b: Bundle, out: Array) -> None:
         self.tile(a, b, out)
+
+
+class Factored:
+    """A `tile` a·bᵀ of dense rows, whose products need none of its entries."""
+
+    def __call__(self, a: Array, b: Array, out: Array) -> None:
+        np.dot(a, b.T, out=out)
+
+    def add_products(self, a: Array, b: Array, v: Array, sums: Array, *mirror: Array) -> None:
+        sums += a @ (v @ b)
+        if mirror:
+            self.add_products(b, a, *mirror)
 
 
 class scratch:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array, Points, spans
-from ..kernels.tiles import Evaluator, scratch
+from ..kernels.tiles import Evaluator
 
 _PANELS, _LEAST_HEIGHT = 16, 128  # many panels waste little above the diagonal, but a low one is slow to compute
 _WAVE = 32  # panels between reductions; fixed, so that the sum does not depend on the number of threads
@@ -79,14 +79,7 @@ class Triangle:
     def _computed(self, rows: slice, v: Array) -> Array:
         """What a panel that is not kept, and its mirror image, add to K·v."""
         out, left, before = np.zeros(rows.stop), self.left[rows], slice(rows.start)
-        if fused := self.evaluator.fused(self.left, self.right):
-            fused.add_products(left, self.right[before], v[before], out[rows], v[rows], out[before])
-            fused.add_products(left, self.right[rows], v[rows], out[rows])
-            return out
-        for columns in (*spans(rows.start, self.area // left.shape[0]), rows):
-            with scratch(left.shape[0], columns.stop - columns.start, self.evaluator.dtype) as tile:
-                self.evaluator.tile(left, self.right[columns], tile)
-                out[rows] += tile @ v[columns]
-                if columns is not rows:
-                    out[columns] += v[rows] @ tile
+        if rows.start:
+            self.evaluator.add_products(left, self.right[before], v[before], out[rows], v[rows], out[before])
+        self.evaluator.add_products(left, self.right[rows], v[rows], out[rows])
         return out
