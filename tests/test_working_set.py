@@ -26,6 +26,7 @@ def test_kept_rounds_alone_reach_the_optimum_of_the_interior_point_method(rows, 
     weights = np.random.default_rng(0).integers(0, 4, rows)
     model = model_for(loss, rows, width, C=0.3, intercept=intercept, sample_weight=weights)
     expected = model.solve(solver="interior_point").objective
+    monkeypatch.setattr(working_set, "_ONCE", np.inf)  # or a block would probe whether to compute all the rows
     forbid(monkeypatch, blocks.Blocks, "solve")
     assert model.solve(solver="working_set").objective == pytest.approx(expected, rel=2e-6)
 

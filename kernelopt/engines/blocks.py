@@ -12,7 +12,8 @@ from .moves import SPARE_COLUMNS, newton_moves, optimize
 from .protocol import Job
 
 _LARGEST = 21_000  # rows of a block, whose moves then answer Ctrl-C in about a second
-_ROUNDS = 10  # of pairwise moves and a Newton step, before a block counts as stalled
+_HASTE = 4  # by how much the moves between Newton steps are cut, once one has been needed
+_ROUNDS = 20  # of pairwise moves and a Newton step, before a block counts as stalled
 _SCATTER, _IDLE = 8, 8  # in units of Evaluator.cost
 _FULL_ROUND = 1e7  # nanoseconds; a cheaper round, as with few free rows, counts for less
 
@@ -45,6 +46,7 @@ class Blocks:
         self.residents = np.arange(0)  # the row in each slot from 1
         self.slots = np.zeros(gram.size, int)  # each row's slot, or 0
         self.slow = False  # pairwise moves have had their turn already
+        self.haste = 1
 
     @staticmethod
     def room(gram: CachedGram, memory: float) -> int:
@@ -108,16 +110,15 @@ class Blocks:
             self._newton_step(gradient, box)
         rounds = _ROUNDS if self.K.dtype == np.float64 else _ROUNDS / 2
         while rounds > 0:
-            # Pairwise moves find which multipliers are free. They get as long as the Newton step would take.
-            moves = 3 * size if inexact else newton_moves(size, np.count_nonzero(box.free))
+            moves = 3 * size if inexact else self._turn(box)
             made = optimize(self.K, gradient, *box, goal, moves)
             solved, rounds = made < moves or inexact, rounds - min(1, max(moves * size / _FULL_ROUND, 0.1))
             self.effort.spend(made * size * (0.5 if solved else 1), dual)
             if solved or job.overdue or self.effort.exhausted:
                 break
-            if 2 * made > newton_moves(size, np.count_nonzero(box.free)):  # many more may have come free meanwhile
+            if 2 * made > self._turn(box):  # many more may have come free meanwhile
                 self._newton_step(gradient, box)
-                self.effort.spend(made * size / 2, dual)
+                self.effort.spend(made * size, dual)
         # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
         change[slots] = beta[slots] - dual.beta[rows]
@@ -125,6 +126,11 @@ class Blocks:
         dual.move(chosen, beta[slots], dual.gradient[chosen] - pushed[slots])
         return solved
 
+    def _turn(self, box: Box) -> int:
+        """Pairwise moves find which multipliers are free. At first they get as long as the Newton step would take."""
+        return max(newton_moves(len(box.beta), np.count_nonzero(box.free)) // self.haste, 3 * len(box.beta) // 2)
+
     def _newton_step(self, gradient: Array, box: Box) -> None:
         if self.K.nbytes + np.count_nonzero(box.free[1:]) ** 2 * self.K.itemsize <= self.memory:
             newton_step(self.K, gradient, box)
+            self.haste = _HASTE

@@ -49,11 +49,16 @@ def newton_step(K: Array, gradient: Array, box: Box) -> None:
 
 def _direction(K: Array, free: Array, pull: Array, low: Array, high: Array, balanced: bool) -> Array | None:
     """The Newton step, with the entries that would leave [low, high] pinned there. Each pin, like the zero sum,
-    is one more equality on the same Cholesky factor."""
+    is one more equality on the same Cholesky factor.
+
+    It is damped so that along a flat direction it goes about as far as the box is wide. Undamped, it would throw
+    most entries out of the box, and be cut to nothing. The damping vanishes with the pull.
+    """
     count, size = len(free), np.abs(pull).max()
     H = np.empty((count, count), K.dtype)
     gather(K, free, free, H)
     H.flat[:: count + 1] *= 1 + 4 * np.finfo(K.dtype).eps * np.sqrt(count)
+    H.flat[:: count + 1] += np.linalg.norm(pull) / np.sqrt(count) / (high - low)
     potrf, trtrs = linalg.get_lapack_funcs(("potrf", "trtrs"), [H])
     L, failed = potrf(H.T, lower=True, overwrite_a=True, clean=False)
     if failed or not size:
