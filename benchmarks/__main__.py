@@ -1,6 +1,6 @@
 import argparse
 
-from . import data, estimators, machines, networks, programs, published, scale, smooth, stress, width
+from . import data, estimators, machines, networks, programs, published, scale, smooth, stress, untuned, width
 
 DEFAULT = [
     machines.svm,
@@ -11,7 +11,7 @@ DEFAULT = [
     smooth.ridge,
     programs.cvxpy,
     machines.predict,
-    machines.untuned,
+    untuned.untuned,
 ]
 ON_REQUEST = [
     estimators.classes,
@@ -39,9 +39,10 @@ parser = argparse.ArgumentParser(
 )
 parser.add_argument("suites", nargs="*", metavar="suite")
 parser.add_argument("--data", help="a folder of <name>.npz files; without it the sets are downloaded")
+parser.add_argument("--seed", type=int, default=0, help="which data the untuned suite draws")
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - SUITES.keys():
     parser.error(f"no such suite: {', '.join(unknown)}")
-data.folder = arguments.data
+data.folder, data.seed = arguments.data, arguments.seed
 for suite in [SUITES[name] for name in arguments.suites] or DEFAULT:
     suite()

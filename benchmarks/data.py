@@ -29,7 +29,7 @@ OPENML = {
 }
 LIBSVM = {"adult": "a9a", "heart": "heart_scale", "svmguide1": "svmguide1", "svmguide1_test": "svmguide1.t"}
 
-folder = None
+folder, seed = None, 0
 
 
 class Case(NamedTuple):
@@ -66,9 +66,9 @@ def download(name):
 
 
 def case(name, rows=None, split=None):
-    """The first `rows` of a set, scaled, with two classes. `split` turns class numbers into the labels wanted."""
-    rows = rows or ROWS.get(name)
-    X, y = raw(name)["X"][:rows], raw(name)["y"][:rows]
+    """These `rows` of a set, or so many, scaled, with two classes. `split` turns class numbers into the labels."""
+    rows = rows if np.ndim(rows) else slice(rows or ROWS.get(name))
+    X, y = raw(name)["X"][rows], raw(name)["y"][rows]
     X = X if name == "adult" else X / 255 if name == "fashion" else scale(X)
     if name != "diamonds":
         _, number, counts = np.unique(y, return_inverse=True, return_counts=True)

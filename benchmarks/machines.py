@@ -13,6 +13,7 @@ from . import audit, data
 from .harness import Table, duration, race
 
 LIBRARIES = {"scikit-learn": sklearn.svm, "intelex": sklearnex.svm}
+VARIANTS = (("C", 0.01), ("C", 100), ("gamma", 0.1), ("gamma", 10), ("cubic", None))
 
 
 def compare(table, case, kind="rbf", label=None, regression=False, rounds=3, calls=1, libraries=LIBRARIES):
@@ -48,34 +49,20 @@ def svm():
     table.summarize()
 
 
+def compare_variant(table, case, setting, factor):
+    if setting == "cubic":
+        compare(table, case, "poly", f"{case.name}, cubic", rounds=2)
+    else:
+        changed = case._replace(**{setting: factor * getattr(case, setting)})
+        compare(table, changed, label=f"{case.name}, {setting} × {factor}", rounds=2)
+
+
 def variants():
     """The same with other values of C and gamma, and with a cubic kernel."""
     table = Table("SVM, other settings")
     for case in map(data.case, data.SIX):
-        for setting, factor in (("C", 0.01), ("C", 100), ("gamma", 0.1), ("gamma", 10)):
-            changed = case._replace(**{setting: factor * getattr(case, setting)})
-            compare(table, changed, label=f"{case.name}, {setting} × {factor}", rounds=2)
-        compare(table, case, "poly", f"{case.name}, cubic", rounds=2)
-    table.summarize()
-
-
-def untuned():
-    """The Gaussian SVM on other sets, row counts and class splits."""
-    table = Table("Gaussian SVM, other data")
-    for name in ("sonar", "pima", "vehicle"):
-        compare(table, data.case(name), rounds=5, calls=10)
-    for name, rows in (
-        ("letter", 3_500),
-        ("letter", 11_000),
-        ("satellite", 1_800),
-        ("shuttle", 30_000),
-        ("fashion", 3_500),
-    ):
-        case = data.case(name, rows, split=lambda number: number % 3 == 2)
-        compare(table, case, label=f"{name}, {rows:,}, other split")
-    compare(table, data.case("adult", 32_561), label="adult, all rows")
-    for rows, width in ((25_000, 2), (16_000, 8), (9_000, 40), (5_000, 250), (3_500, 1_000)):
-        compare(table, data.generated(rows, width, seed=1))
+        for variant in VARIANTS:
+            compare_variant(table, case, *variant)
     table.summarize()
 
 
@@ -110,20 +97,29 @@ def documents():
     return data.Case("20,000 × 50,000", X, y, 10, 1.0)
 
 
+def compare_predictions(table, case):
+    name, X, y, C, gamma = case
+    ours = ko.svm(X, y, kernel=kernels.Gaussian(gamma=gamma), C=C).solve()
+    fitted = {"kernelopt": ours, "intelex": sklearnex.svm.SVC(C=C, gamma=gamma).fit(X, y)}
+    table.add(name, race({key: lambda one=one: one.decision_function(X) for key, one in fitted.items()}))
+
+
+def compare_small(table, case):
+    name, (_, X, y, C, gamma) = case.name.partition(",")[0], case
+    compare(table, case, label=f"{name}, fit 200 rows", rounds=5, calls=50, libraries={"scikit-learn": sklearn.svm})
+    ours = ko.svm(X, y, kernel=kernels.Gaussian(gamma=gamma), C=C).solve()
+    fitted = {"kernelopt": ours, "scikit-learn": sklearn.svm.SVC(C=C, gamma=gamma).fit(X, y)}
+    calls = {key: lambda one=one: one.predict(X[:1]) for key, one in fitted.items()}
+    table.add(f"{name}, predict one row", race(calls, 5, 300))
+
+
 def predict():
     """decision_function on whole sets, and the smallest calls."""
     table = Table("decision_function on the training rows")
-    for name, X, y, C, gamma in map(data.case, data.SIX):
-        ours = ko.svm(X, y, kernel=kernels.Gaussian(gamma=gamma), C=C).solve()
-        fitted = {"kernelopt": ours, "intelex": sklearnex.svm.SVC(C=C, gamma=gamma).fit(X, y)}
-        table.add(name, race({key: lambda one=one, X=X: one.decision_function(X) for key, one in fitted.items()}))
+    for name in data.SIX:
+        compare_predictions(table, data.case(name))
     table.summarize()
 
     table = Table("Small calls")
     for name in ("spam", "letter", "sonar"):
-        _, X, y, C, gamma = case = data.case(name, 200)
-        compare(table, case, label=f"{name}, fit 200 rows", rounds=5, calls=50, libraries={"scikit-learn": sklearn.svm})
-        ours = ko.svm(X, y, kernel=kernels.Gaussian(gamma=gamma), C=C).solve()
-        fitted = {"kernelopt": ours, "scikit-learn": sklearn.svm.SVC(C=C, gamma=gamma).fit(X, y)}
-        calls = {key: lambda one=one, X=X: one.predict(X[:1]) for key, one in fitted.items()}
-        table.add(f"{name}, predict one row", race(calls, 5, 300))
+        compare_small(table, data.case(name, 200))

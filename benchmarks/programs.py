@@ -23,8 +23,8 @@ def by_hand(case, solver, **options):
     return y * alpha.value, float(balance.dual_value)
 
 
-def compare(table, rows, route, label):
-    _, X, y, C, gamma = case = data.case("spam", rows)
+def compare(table, case, route, label):
+    _, X, y, C, gamma = case
 
     def ours():
         solution = route(ko.svm(X, y, kernel=ko.kernels.Gaussian(gamma=gamma), C=C)).solve()
@@ -43,15 +43,15 @@ def compare(table, rows, route, label):
         "OSQP": lambda: by_hand(case, "OSQP", **options),
         "Clarabel": lambda: by_hand(case, "CLARABEL"),
     }
-    table.add(f"{label}, {rows:,} rows", race(contenders), dict.fromkeys(contenders, gap))
+    table.add(f"{label}, {len(y):,} rows", race(contenders, 3 if len(y) > 400 else 9), dict.fromkeys(contenders, gap))
 
 
 def cvxpy():
     """model.solve() and model.dual().solve() against hand-written CVXPY."""
     table = Table("The SVM dual on spam, against CVXPY by hand")
-    compare(table, 2_000, lambda model: model, "solve()")
+    compare(table, data.case("spam", 2_000), lambda model: model, "solve()")
     for rows in (200, 700, 2_000):
-        compare(table, rows, ko.Model.dual, "dual().solve()")
+        compare(table, data.case("spam", rows), ko.Model.dual, "dual().solve()")
 
 
 def algebra():

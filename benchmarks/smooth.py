@@ -40,19 +40,6 @@ def logistic():
     table = Table("Kernel logistic regression")
     for case in (data.case("spam"), data.case("satellite")):
         compare_logistic(table, case)
-    table = Table("Kernel logistic regression, other data")
-    for case in (data.case("vehicle"), *others()):
-        compare_logistic(table, case)
-    table.summarize()
-
-
-def others():
-    for name, rows in (("letter", 8_000), ("shuttle", 5_000), ("fashion", 4_500)):
-        yield data.case(name, rows, split=lambda number: number % 3 == 2)._replace(
-            name=f"{name}, {rows:,}, other split"
-        )
-    for rows, width in ((6_000, 2), (1_000, 5), (8_000, 20), (5_000, 250), (3_500, 1_000)):
-        yield data.generated(rows, width, seed=1)
 
 
 def compare_ridge(table, case):
@@ -71,7 +58,3 @@ def ridge():
     """Kernel ridge regression."""
     table = Table("Kernel ridge regression")
     compare_ridge(table, data.case("diamonds", 10_000))
-    table = Table("Kernel ridge regression, other data")
-    for case in others():
-        compare_ridge(table, case)
-    table.summarize()

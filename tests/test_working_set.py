@@ -4,11 +4,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 import kernelopt as ko
 from kernelopt import kernels, losses
-from kernelopt.engines import blocks, kept, working_set
+from kernelopt.engines import blocks, face, kept, working_set
 from kernelopt.kernels import radial
 from tests.samples import classification, model_for
 
@@ -77,6 +78,21 @@ def test_costly_rows_that_are_nearly_all_needed_are_computed_once(rows, monkeypa
     found = ko.svm(X, y, C=0.1).solve()
     assert len(found.support) > 0.9 * rows and sum(entries) <= 8 * rows**2 * (0.85 if rows > 1000 else 1)
     assert found.decision_function(X) == pytest.approx(SVC(C=0.1, tol=1e-6).fit(X, y).decision_function(X), abs=5e-3)
+
+
+@pytest.mark.parametrize("most_pins", [800, 6])
+def test_each_newton_step_on_a_flat_face_gets_somewhere(most_pins, monkeypatch):
+    """Half of the free multipliers would leave their box in a plain Newton step."""
+    random = np.random.default_rng(0)
+    X, beta = random.normal(size=(400, 2)), np.append(0, np.linspace(-900, 900, 400))
+    K, wanted = np.pad(rbf_kernel(X, gamma=1), (1, 0)), np.append(0, random.choice([-1.0, 1.0], 400))
+    ends, start, gradient = np.append(0, np.full(400, 1e3)), beta.copy(), wanted.copy()
+    monkeypatch.setattr(face, "_MOST_PINS", most_pins)
+    face.newton_step(K, gradient, face.Box(beta, -ends, ends, 0.0, 0 * ends))
+    step = beta - start
+    assert gradient == pytest.approx(wanted - K @ step, abs=1e-8) and abs(step.sum()) < 1e-8
+    assert (np.abs(beta) <= ends).all() and np.count_nonzero(np.abs(beta) == 1e3) >= min(most_pins // 2, 50)
+    assert step @ (wanted + gradient) / 2 > 5 * np.count_nonzero(step)
 
 
 def narrow_regression(rows):

@@ -8,7 +8,7 @@ from scipy import linalg
 from ..arrays import Array
 from .reading import gather
 
-_PIN_ROUNDS = 8
+_PIN_ROUNDS, _MOST_PINS = 12, 800
 
 
 class Box(NamedTuple):
@@ -70,12 +70,17 @@ def _direction(K: Array, free: Array, pull: Array, low: Array, high: Array, bala
     target, W = half_solve(pull / size), half_solve(np.ones((count, 1)))[:, : int(balanced)]
     pins, values = np.arange(0), np.zeros(W.shape[1])
     for _ in range(_PIN_ROUNDS):
-        forces = np.linalg.lstsq(W.T @ W, target @ W - values / size)[0] if len(values) else values
+        *_, forces, failed = linalg.lapack.dposv(W.T @ W, target @ W - values / size) if len(values) else (values, 0)
+        if failed:
+            return None
         step = size * half_solve(target - W @ forces, back=True)
         step[pins] = values[int(balanced) :]
         crossing = np.flatnonzero((step < low) | (step > high))
-        if not len(crossing) or len(pins) + len(crossing) > min(count // 2, 800):
+        if not len(crossing) or not (spare := min(count // 2, _MOST_PINS) - len(pins)):
             break
+        if len(crossing) > spare:  # aim only as far as fewer of them would cross
+            target *= np.sort((np.clip(step, low, high) / step)[crossing])[spare // 2]
+            continue
         units = np.zeros((count, len(crossing)), K.dtype, order="F")
         units[crossing, np.arange(len(crossing))] = 1
         W, pins = np.hstack([W, half_solve(units)]), np.append(pins, crossing)

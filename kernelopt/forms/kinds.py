@@ -113,14 +113,13 @@ class Dual(Form):
 
         With side constraints it has a further row and column for each of their multipliers.
         """
-        return frozen(dense(self._lifting @ (self._lifting @ self._K).T))
+        return frozen(self._lifted(self._lifted(self._K).T))
 
-    @cached_property
-    def _lifting(self) -> Any:
-        """Each multiplier's coefficients on the points of the expansion."""
+    def _lifted(self, rows: Array) -> Array:
+        """From a row for each point of the expansion, a row for each multiplier."""
         objective = self._objective
-        own = sparse.diags_array(objective.risk.sign, shape=(objective.size, objective.expanded.size), format="csr")
-        return sparse.vstack([own, objective.sides.A[self._side_order]], format="csr") if objective.sides else own
+        own = objective.risk.sign[:, None] * rows[: objective.size]
+        return np.vstack([own, objective.sides.A[self._side_order] @ rows]) if objective.sides else own
 
     def _stacked(self, symbols: dict[str, Any]) -> Any:
         return cp.hstack([symbols[name] for name in self._unknowns]) if len(self._unknowns) > 1 else symbols["alpha"]
@@ -132,7 +131,7 @@ class Dual(Form):
         values, vectors = self._spectrum
         symbols = {name: sizes.alpha * cp.Variable(count) for name, (_, count) in self._unknowns.items()}
         size = sizes.objective * self._objective.unit
-        factor = (self._lifting @ (vectors * np.sqrt(values / size))).T
+        factor = self._lifted(vectors * np.sqrt(values / size)).T
         return symbols | {"quadratic": size * cp.sum_squares(factor @ self._stacked(symbols))}
 
     def _multipliers(self, instance: Instance, r: Array | None = None) -> Array:
