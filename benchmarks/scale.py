@@ -37,13 +37,13 @@ y = X[:, 0] * X[:, 1] > X[:, 2] * X[:, 3]
 
 def startup():
     """What numba costs in the first process after installing, and in later ones."""
-    timed = "for n in (2000, 99): t = time.perf_counter(); ko.svm(X[:n], y[:n]).solve(); print(time.perf_counter() - t)"
-    with tempfile.TemporaryDirectory() as cache:
-        for name in ("first", "later"):
-            command = [sys.executable, "-c", SETUP.format(rows=2_000, width=300) + timed]
-            times = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}).split()
-            single, double = (duration(float(seconds)) for seconds in times)
-            print(f"  {name} process: {single} for a small solve in float32, then {double} for one in float64")
+    timed = "t = time.perf_counter(); ko.svm(X, y).solve(); print(time.perf_counter() - t)"
+    for rows, width in ((500, 5), (5_000, 10), (2_000, 300)):  # each takes other compiled code
+        with tempfile.TemporaryDirectory() as cache:
+            command = [sys.executable, "-c", SETUP.format(rows=rows, width=width) + timed]
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            first, later = (duration(float(subprocess.check_output(command, env=environment))) for _ in range(2))
+        print(f"  an SVM on {rows:,} × {width}: {first} in the first process, {later} in a later one")
 
 
 def interrupt():

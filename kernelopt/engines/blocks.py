@@ -46,7 +46,7 @@ class Blocks:
         self.residents = np.arange(0)  # the row in each slot from 1
         self.slots = np.zeros(gram.size, int)  # each row's slot, or 0
         self.slow = False  # pairwise moves have had their turn already
-        self.haste = 1
+        self.haste, self.waited = 1, 0  # the second counts the nanoseconds of turns that ran out
 
     @staticmethod
     def room(gram: CachedGram, memory: float) -> int:
@@ -116,7 +116,9 @@ class Blocks:
             self.effort.spend(made * size * (0.5 if solved else 1), dual)
             if solved or job.overdue or self.effort.exhausted:
                 break
-            if 2 * made > self._turn(box):  # many more may have come free meanwhile
+            self.waited += made * size
+            # Many more may have come free meanwhile. And a turn has a limit, which a large factorization far exceeds.
+            if 2 * made > self._turn(box) and self.waited > np.count_nonzero(box.free) ** 3 / 160:
                 self._newton_step(gradient, box)
                 self.effort.spend(made * size, dual)
         # The loop's own gradient has gathered the rounding of every move.
