@@ -219,6 +219,7 @@ def _stepping(
             coef = objective.risk.sign * job.alpha
             job = Job(job.tol, job.memory, job.deadline, state=coef if steps.expands else space.lift(coef))
         for iterate in method(objective.risk, steps, job):
+            assert iterate.v is not None
             if not objective.penalized:
                 yield iterate._replace(v=space.span.weights @ iterate.v)
             else:

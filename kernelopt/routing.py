@@ -13,7 +13,7 @@ from . import existence, memory, parallel
 from .arrays import EPS, Array
 from .certificate import Answer, better, feasible, judge
 from .certificate.record import ratio
-from .engines.protocol import Job
+from .engines.protocol import Iterate, Job
 from .errors import InputError, TooLarge
 from .inputs import Limits
 from .objective import Objective
@@ -59,7 +59,7 @@ class _Search:
                 cut_short = job.overdue or len(self.trace) >= self.max_iter
                 if not (iterate.ready or cut_short):
                     continue
-                answer = judge(space, iterate.v, iterate.alpha, job.tol)
+                answer = _judged(space, iterate, job.tol)
                 self.offer(answer, route.engine)
                 if answer.certificate.certified:
                     return self.solution()
@@ -70,12 +70,17 @@ class _Search:
                 if refusals >= _PATIENCE:
                     break
         if iterate is not None and not iterate.ready:
-            self.offer(judge(space, iterate.v, iterate.alpha, job.tol), route.engine)
+            self.offer(_judged(space, iterate, job.tol), route.engine)
         return self.solution() if self.best and self.best.certificate.certified else None
 
     def solution(self, resume: _Resume | None = None) -> Fitted:
         assert self.best
         return Fitted(self.objective, self.best, self.solver, tuple(self.trace), resume)
+
+
+def _judged(space: Space, iterate: Iterate, tol: float) -> Answer:
+    v = space.lift(space.objective.risk.sign * iterate.alpha) if iterate.v is None else iterate.v
+    return judge(space, v, iterate.alpha, tol)
 
 
 def solve(objective: Objective, engine: str | None, start: Solution | Array | None, limits: Limits) -> Fitted:

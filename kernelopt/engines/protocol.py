@@ -22,7 +22,7 @@ class Job:
 
 
 class Iterate(NamedTuple):
-    v: Array
+    v: Array | None  # None for the function that α implies, which may take a pass over the rows to compute
     alpha: Array
     primal: float  # the engine's own estimates
     gap: float

@@ -22,7 +22,6 @@ from .kept import AT_ONCE, KeptGram
 from .protocol import Iterate, Job
 
 _KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept; more if an entry is costly
-_ALL_PER_COST = 320  # the same, if nearly all of them will be needed
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
 _ONCE = 5  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
@@ -51,11 +50,11 @@ class _Search:
         self.gains = {violators: np.inf, neighbors: np.inf}
         self.undivided = fine.size <= AT_ONCE  # whether one block holds every row throughout
         cost, shared = fine.evaluator.cost, space.objective.grams is not None and fine.size <= _KEPT_ON_A_PATH
+        fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
         ordinary = 1e-12 < fine.diagonal.max() < 1e20 and 1e-12 < risk.scale < 1e12  # within float32's range
-        fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear and ordinary
-        self.keeps = fits and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
+        self.keeps = fits and ordinary and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
         twice = cost > _ONCE and type(fine.rough) is Gram  # a search in float32 leaves the certificate its own pass
-        self.may_keep_all = fits and twice and fine.size <= max(_KEPT, _ALL_PER_COST * cost)
+        self.may_keep_all = self.keeps and twice and fine.size <= _KEPT  # a probe says too little of more rows
         self._use(precise=self.undivided or (self.keeps and (shared or fine.size**2 * cost <= _CHEAP)))
 
     def _use(self, precise: bool) -> None:
@@ -129,7 +128,6 @@ class _Search:
 
     def _keep_all(self) -> None:
         """One triangle in float64 costs less than most rows in float32, and then their triangle for the certificate."""
-        self.keeps = True
         self._use(precise=True)
         self.gram.keep(np.flatnonzero(self.gram.slots < 0))
 
@@ -156,8 +154,7 @@ class _Search:
 
     def _iterate(self, ready: bool = False) -> Iterate:
         dual, self.steps = self.dual, self.steps + 1
-        v = self.space.lift(dual.beta.copy())
-        return Iterate(v, dual.risk.sign * dual.beta, dual.value + dual.gap, dual.gap, ready)
+        return Iterate(None, dual.risk.sign * dual.beta, dual.value + dual.gap, dual.gap, ready)
 
     def _rounds(self, goal: float) -> Generator[Iterate, None, bool]:
         """Rounds until the rows in play reach this relative gap, or rounding hides it. False if they stall first."""
