@@ -37,8 +37,7 @@ def compare(table, case, kind="rbf", label=None, regression=False, rounds=3, cal
     floor = race({"kernelopt": lambda: solution.decision_function(X)}, 2)["kernelopt"].seconds
     gaps = dict.fromkeys(libraries, lambda fitted: gap(*audit.expansion(fitted, len(y))))
     gaps["kernelopt"] = lambda solution: gap(solution.coef, solution.intercept)
-    others = "".join(f", {name} {duration(laps[name].seconds)}" for name in libraries if sparse.issparse(X))
-    table.add(label or case.name, laps, gaps, f"one pass {duration(floor)}{others}")
+    table.add(label or case.name, laps, gaps, f"one pass {duration(floor)}")
 
 
 def svm():
@@ -84,7 +83,8 @@ def linear():
 
 def sparse_rows():
     """A Gaussian SVM on 20,000 × 50,000 sparse rows with the word frequencies of text."""
-    compare(Table("Sparse SVM"), documents(), rounds=1)
+    # scikit-learn's own SVC takes minutes here.
+    compare(Table("Sparse SVM"), documents(), rounds=2, libraries={"intelex": sklearnex.svm})
 
 
 def documents():
