@@ -196,3 +196,14 @@ def test_a_sum_of_kernels_multiplies_term_by_term(random):
     function = ko.kernel_ridge(X, v, kernel=kernel, intercept=False).certify(alpha=v)
     K = rbf_kernel(X, gamma=0.1) + rbf_kernel(X[:, :2], gamma=1) + polynomial_kernel(X, degree=3, gamma=0.1)
     np.testing.assert_allclose(function.decision_function(X), K @ v, atol=1e-10)
+
+
+@pytest.mark.parametrize("parent", [kernels.Gaussian, kernels.Laplacian, kernels.Matern])
+def test_a_subclass_with_its_own_profile_gets_none_of_its_parents_shortcuts(parent, random):
+    class Rational(parent):
+        def profile(self, d2):
+            return 1 / (1 + d2)
+
+    X, kernel = random.normal(size=(400, 3)), Rational(1.5)
+    expected = 1 / (1 + kernel.rates() * cdist(X, X, kernel.metric))
+    np.testing.assert_allclose(Gram(kernel.evaluator(X, "fast"), X).block(), expected, atol=1e-13)

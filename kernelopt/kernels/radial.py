@@ -66,6 +66,11 @@ class Radial(Kernel):
 
     _fused: ClassVar[int | None] = None  # the kind of compiled tile that takes that way, if there is one
 
+    def __init_subclass__(cls) -> None:
+        """A parent's shortcuts to its profile do not hold for another."""
+        for name in {"drop", "_factor", "_from_expansion", "_fused"} - {*vars(cls)} if "profile" in vars(cls) else ():
+            setattr(cls, name, vars(Radial)[name])
+
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         frame = Frame(X, self.rates(), self.metric)
         peak = float(self.profile(np.zeros(1))[0])
