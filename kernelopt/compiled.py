@@ -8,9 +8,10 @@ from typing import Any
 from zlib import crc32
 
 import numba
+from numba.extending import intrinsic
 
 # numba renews a cached function only when its own file changes, so its name also stands for the files it may call.
-_CALLED = sorted(path for folder in ("engines", "kernels") for path in Path(__file__).parent.glob(f"{folder}/*.py"))
+_CALLED = sorted(path for name in ("crew", "engines/*", "kernels/*") for path in Path(__file__).parent.glob(f"{name}.py"))
 _VERSION = crc32(b"".join(path.read_bytes() for path in _CALLED))
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -43,3 +44,8 @@ def compiled(function: Callable[..., Any]) -> Any:
         dispatcher.compile = _without_collecting()(dispatcher.compile)
         dispatcher.enable_caching()
     return dispatcher
+
+
+def standing_for(python: Callable[..., Any]) -> Callable[[Any], Any]:
+    """For an intrinsic, in whose place `python` runs if numba is switched off."""
+    return lambda definition: python if numba.config.DISABLE_JIT else intrinsic(definition)

@@ -36,6 +36,15 @@ class _Process:
         self.lock = threading.Lock()
         self.users = 0
         self.blas_threads: list[int] = []
+        # See crew.py. The board's first entry counts the calls for helpers.
+        self.board, self.watchers, self.wanted = np.zeros(8, np.int64), set[int](), 0
+        self.address = self.board.ctypes.data
+        self.watch: Callable[[int, int], None] | None = None
+
+    @property
+    def threads(self) -> int:
+        """How many we may use."""
+        return min(self.blas_threads if self.users else [one.num_threads for one in self.blas], default=self.cores)
 
     def set_blas_threads(self, counts: Iterable[int]) -> None:
         for library, count in zip(self.blas, counts, strict=True):
@@ -50,11 +59,17 @@ class _Process:
         self._send_helpers_elsewhere()
         for _ in range(count):
             self.calls.put(call)
+        self.board[0] += 1
 
     def _serve(self) -> None:
         np.seterr(all="ignore")
         while True:
             self.calls.get()()
+            calls = int(self.board[0])
+            if self.watch and self.calls.empty() and len(self.watchers) < self.wanted:
+                self.watchers.add(threading.get_ident())
+                self.watch(self.address, calls)
+                self.watchers.remove(threading.get_ident())
 
     def _send_helpers_elsewhere(self) -> None:
         """Linux wakes a thread on its waker's core and, in a virtual machine, may leave it there for a whole solve."""
@@ -91,7 +106,7 @@ def numerics() -> Iterator[int]:
         process.users += 1
     try:
         with np.errstate(all="ignore"):
-            yield min(process.blas_threads, default=process.cores)
+            yield process.threads
     finally:
         with process.lock:
             process.users -= 1
@@ -154,6 +169,18 @@ def _taken[Task](queue: deque[Task]) -> Iterator[Task]:
     with suppress(IndexError):
         while True:
             yield queue.popleft()
+
+
+def board(watch: Callable[[int, int], None], parts: int) -> int:
+    """The address of crew.py's board, with helpers called to `watch` it, or 0 if this thread is to work alone."""
+    process = _process(os.getpid())
+    if getattr(_local, "running", None) or (wanted := min(process.threads, parts) - 1) < 1:
+        return 0
+    if len(process.watchers) < wanted and process.calls.empty():
+        watch(process.address, -1)  # so that this thread is the one to compile it
+        process.watch, process.wanted = watch, wanted
+        process.call_helpers(wanted, lambda: None)
+    return process.address
 
 
 @contextmanager

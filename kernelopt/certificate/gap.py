@@ -18,6 +18,7 @@ from .intercept import best_intercepts
 from .multipliers import balanced, feasible, realigned
 from .record import Certificate, ratio
 
+_NEAR = 0.02  # a row this close to being in doubt would be so for the next candidate
 _INTERPOLATES = "zero loss holds only to the primal infeasibility shown, since it cannot hold exactly in float64"
 _UNPENALIZED = "with no penalty, the dual's equalities hold only to the dual infeasibility shown"
 _ZERO = "the objective is zero to within rounding, which counts as a gap of zero"
@@ -129,10 +130,10 @@ def training_scores(space: Space, v: Array, alpha: Array) -> tuple[Array, Array,
             return scores, noise, (low, high)
         assert isinstance(risk.loss, Piecewise)
         r, blur = risk.residuals(scores + (low + high) / 2), 1.05 * noise + (high - low) / 2
-        doubtful = ~(precise | ((risk.loss.free_zone[0] <= r - blur) & (r + blur <= risk.loss.free_zone[1])))
-        if not doubtful.any():
+        room = np.minimum(r - risk.loss.free_zone[0], risk.loss.free_zone[1] - r) - blur
+        if (precise | (room >= 0)).all():
             return scores, noise, (low, high)
-        needed = precise | doubtful
+        needed = precise | ~(room >= _NEAR * risk.scale)
 
 
 def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:

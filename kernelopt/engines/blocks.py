@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, spans
-from .cache import CachedGram, combined
+from .cache import CachedGram
 from .dual import Dual
 from .face import Box, newton_step
 from .moves import SPARE_COLUMNS, newton_moves, optimize
 from .protocol import Job
+from .reading import combined
 
 _LARGEST = 21_000  # rows of a block, whose moves then answer Ctrl-C in about a second
 _HASTE = 4  # by how much the moves between Newton steps are cut, once one has been needed

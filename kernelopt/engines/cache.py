@@ -4,24 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import parallel
-from ..arrays import Array, Points, spans, typical
+from ..arrays import Array, Points, typical
+from ..crew import team_for
 from ..kernels.fused import Fused
 from ..spaces.gram import Gram
 from ..spaces.triangle import Triangle
-from .reading import add_rows, gather
+from .reading import combined, gather
 
 _WORTH_KEEPING = 12  # the cost of an entry, in reads from memory
-
-
-def combined(matrix: Array, rows: Array, weights: Array, width: int) -> Array:
-    """weights·matrix[rows, :width], in the matrix's precision."""
-    out, factors = np.zeros(width, matrix.dtype), weights.astype(matrix.dtype, copy=False)
-    if len(rows) * width * matrix.itemsize <= 2**22:
-        add_rows(matrix, rows, factors, out, 0)
-    else:
-        parallel.run(lambda half: add_rows(matrix, rows, factors, out[half], half.start), spans(width, -(-width // 2)))
-    return out
 
 
 class CachedGram(Gram):
@@ -74,7 +64,7 @@ class CachedGram(Gram):
         kept = self.slots[rows] >= 0
         if np.count_nonzero(kept) < 0.6 * len(rows):
             return super().fill(out, rows, columns)
-        gather(self.store, self.slots[rows], columns, out)
+        gather(team_for(out.size), self.store, self.slots[rows], columns, out)
         if not kept.all():
             out[~kept] = self.block(rows[~kept], columns)
         return None

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..arrays import Array
+from ..crew import team_for
 from .reading import gather
 
 _PIN_ROUNDS, _MOST_PINS = 12, 800
@@ -56,7 +57,7 @@ def _direction(K: Array, free: Array, pull: Array, low: Array, high: Array, bala
     """
     count, size = len(free), np.abs(pull).max()
     H = np.empty((count, count), K.dtype)
-    gather(K, free, free, H)
+    gather(team_for(H.size), K, free, free, H)
     H.flat[:: count + 1] *= 1 + 4 * np.finfo(K.dtype).eps * np.sqrt(count)
     H.flat[:: count + 1] += np.linalg.norm(pull) / np.sqrt(count) / (high - low)
     potrf, trtrs = linalg.get_lapack_funcs(("potrf", "trtrs"), [H])

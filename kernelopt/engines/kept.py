@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array
+from ..crew import team_for
 from ..kernels.fused import POWERS, Fused
 from ..spaces import Gram
 from .blocks import Effort
@@ -31,7 +32,7 @@ class KeptGram(CachedGram):
         self.last, self.members = np.empty((0, 0), np.float32), np.arange(0)
         precise = self.store.dtype == np.float64
         gaussian = isinstance(tile := self.evaluator.tile, Fused) and tile.kind == POWERS
-        self.own = precise and gaussian and self.size * self.cost < _OWN_ROW
+        self.own = gaussian and self.size * self.cost < _OWN_ROW
         # Each type of argument is compiled apart. Rows in float32 are costly ones, and None leaves out their sweep.
         self._no_operands = (np.empty((0, 0)) if precise else None,) * 2
         least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))
@@ -49,7 +50,7 @@ class KeptGram(CachedGram):
             self.keep(supplied := self.wanted[self.slots[self.wanted] < 0])
             with parallel.aside():
                 made, moving, work, self.wanted, self.count, self.last, self.members, *progress = rounds(
-                    *operands, self.store, self.slots, self.count, self.noise, self.last, self.members,
+                    team_for(min(self.size**2 / 5, 2e6)), *operands, self.store, self.slots, self.count, self.noise, self.last, self.members,
                     dual.rows, dual.gradient, dual.beta, dual.lower, dual.upper, risk.stiffness, risk.epsilon,
                     dual.intercept, dual.margin, dual.value, dual.mass,
                     goal, blur, self.least, len(supplied) > 0, self.size <= AT_ONCE, estimates,

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import inlined
+from ..crew import ALONE
 from .reading import add_rows
 from .survey import tolls
 
@@ -57,7 +58,7 @@ def leap(
         if pinned > most_pins or not room:
             return
         pins[pinned], cuts[pinned], way[roomiest] = roomiest, excess, way[roomiest] + excess
-        add_rows(K, pins[: pinned + (pinned > 0)], cuts, image[:size], np.int64(0))
+        add_rows(ALONE, K, pins[: pinned + (pinned > 0)], cuts, image[:size])
         for k in moved:
             slope, bend = slope + (way[k] * (pull[k] + up[k]) if way[k] else 0.0), bend + way[k] * image[k]
             squares += way[k] * way[k]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import inlined
+from ..crew import ALONE, Team
 from .moves import SPARE_COLUMNS, optimize
 from .reading import add_rows, gather
 
@@ -50,7 +51,9 @@ def choose(
 
 
 @inlined
-def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array, members: Array) -> tuple[Array, Array]:
+def admit(
+    team: Team, K: Array, slots: Array, stiffness: Array, active: Array, block: Array, members: Array
+) -> tuple[Array, Array]:
     """A block that holds the `active` rows, and its members. It is made from the last, in place if that has room."""
     needed, staying, places = 0, 0, np.empty(len(members) + 1, np.int64)
     places[0] = 0
@@ -67,7 +70,7 @@ def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array,
         height = min(2 * size, len(active)) + 1
         block = np.empty((height, height + SPARE_COLUMNS), np.float32)
     if compacts and old:  # no entry moves to a later place, so none is overwritten before it is read
-        gather(former, places[: old + 1], places[: old + 1], block)
+        gather(ALONE, former, places[: old + 1], places[: old + 1], block)
     grown, homes, count = np.empty(size + 1, np.int64), np.empty(size, np.int64), old
     grown[0] = 0
     for k in range(old):
@@ -77,7 +80,7 @@ def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array,
         if active[row]:
             grown[count + 1], homes[count] = row, slots[row]
             count += 1
-    gather(K, homes[old:], grown, block[old + 1 :])
+    gather(team, K, homes[old:], grown, block[old + 1 :])
     for start in range(old + 1, size + 1, 64):  # a few columns at a time, whose rows stay in the cache
         joined = block[start : min(start + 64, size + 1)]
         for i in range(1, old + 1):
@@ -92,6 +95,7 @@ def admit(K: Array, slots: Array, stiffness: Array, active: Array, block: Array,
 
 @inlined
 def move_members(
+    team: Team,
     K: Array,
     slots: Array,
     noise: Array,
@@ -132,7 +136,7 @@ def move_members(
     pushed = np.empty(len(beta), K.dtype)
     for row in range(len(beta)):
         pushed[row] = 0
-    add_rows(K, homes[:count], change[:count], pushed, np.int64(0))
+    add_rows(team, K, homes[:count], change[:count], pushed)
     gain, growth, drift, length = 0.0, 0.0, 0.0, 0.0
     for k in range(1, size):
         row = members[k - 1]

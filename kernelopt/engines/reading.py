@@ -4,12 +4,16 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled
+from ..crew import Team, handed_out, portion, team_for
 
 
 @compiled
-def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+def gather(team: Team, matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     """out = matrix[rows][:, columns], skipping the rows numbered −1."""
-    for k in range(len(rows)):
+    if handed_out(team):
+        return
+    start, stop = portion(team, len(rows))
+    for k in range(start, stop):
         if rows[k] >= 0:
             source, target = matrix[rows[k]], out[k]
             for position in range(len(columns)):
@@ -17,13 +21,23 @@ def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
 
 
 @compiled
-def add_rows(matrix: Array, rows: Array, weights: Array, out: Array, start: int) -> None:
-    """out += weights·matrix[rows, start : start + len(out)], without the copy that NumPy would make."""
-    last = len(rows) - 1
+def add_rows(team: Team, matrix: Array, rows: Array, weights: Array, out: Array) -> None:
+    """out += weights·matrix[rows, : len(out)], without the copy that NumPy would make."""
+    if handed_out(team):
+        return
+    (start, stop), last = portion(team, len(out)), len(rows) - 1
     for k in range(0, len(rows), 4):  # reading several rows at once keeps more of the memory bus busy
         one, two, three = min(k + 1, last), min(k + 2, last), min(k + 3, last)  # a short group repeats a row
         a, b, c, d = matrix[rows[k]], matrix[rows[one]], matrix[rows[two]], matrix[rows[three]]
         p, q, r, s = weights[k], weights[one] * (one > k), weights[two] * (two > one), weights[three] * (three > two)
-        for j in range(len(out)):
+        for j in range(stop - start):
             at = np.uint64(start + j)
-            out[j] += p * a[at] + q * b[at] + (r * c[at] + s * d[at])
+            out[at] += p * a[at] + q * b[at] + (r * c[at] + s * d[at])
+
+
+def combined(matrix: Array, rows: Array, weights: Array, width: int) -> Array:
+    """weights·matrix[rows, :width], in the matrix's precision."""
+    out = np.zeros(width, matrix.dtype)
+    team = team_for(min(len(rows) * out.nbytes / 25, 2e6))  # more than two parts would read too short pieces of rows
+    add_rows(team, matrix, rows, weights.astype(matrix.dtype, copy=False), out)
+    return out

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled, inlined
+from ..crew import Team
 from ..kernels.fused import POWERS
 from ..kernels.sweep import sweep
 from .members import admit, choose, move_members
@@ -22,7 +23,8 @@ _newton_moves = inlined(newton_moves)
 
 @compiled
 def rounds(
-    left: Array | None, right: Any, K: Array, slots: Array, count: int, noise: Array, block: Array, members: Array,
+    team: Team, left: Array | None, right: Any, K: Array, slots: Array, count: int, noise: Array,
+    block: Array, members: Array,
     rows: Array, gradient: Array, beta: Array, lower: Array, upper: Array, stiffness: Array, epsilon: float,
     intercept: bool, margin: float, value: float, mass: float,
     goal: float, blur: float, least: int, supplied: bool, hasty: bool, estimates: Array,
@@ -47,17 +49,17 @@ def rounds(
             up, down, b, _BAND * violation, slots, beta, 0 if supplied and not made else least
         )
         if left is not None:
-            count = _keep(new, left, right, K, slots, count, beta[:0])
+            count = _keep(team, new, left, right, K, slots, count, beta[:0])
         if len(new) and slots[new[0]] < 0:
             wanted = new
             break
-        block, members = admit(K, slots, stiffness, active, block, members)
+        block, members = admit(team, K, slots, stiffness, active, block, members)
         size = len(members) + 1
         crowded = violators > 0.1 * size and not hasty
         aim = max(violation * (_ROUGH if crowded else max(_FINE, min(goal / relative_gap / 2, _ROUGH))), blur)
         allowed = _newton_moves(size, max(free, size // 2))
         moves, drift, more_gain, more_growth, more_length = move_members(
-            K, slots, noise, block, members,
+            team, K, slots, noise, block, members,
             gradient, beta, lower, upper, stiffness, epsilon, intercept, b, aim, allowed,
         )  # fmt: skip
         made, moving, work = made + 1, 0 < moves < allowed and drift < violation / 4, work + moves * size / 2
@@ -66,7 +68,7 @@ def rounds(
 
 
 @inlined
-def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: int, no_sums: Array) -> int:
+def _keep(team: Team, new: Array, left: Array, right: Array, K: Array, slots: Array, count: int, no_sums: Array) -> int:
     """Compute the new rows of K if there are operands, and return how many it then has."""
     if len(new) and len(left):
         chosen = np.empty((len(new), left.shape[1]), left.dtype)
@@ -80,7 +82,7 @@ def _keep(new: Array, left: Array, right: Array, K: Array, slots: Array, count: 
             stop = min(start + strip, len(new))
             width = stop if len(new) == len(left) else len(left)
             out, columns = K[count + start : count + stop : 1], right.T[:width:1]
-            sweep(chosen[start:stop:1], columns, np.int64(POWERS), out, nothing, no_sums, nothing, no_sums)
+            sweep(team, chosen[start:stop:1], columns, np.int64(POWERS), out, nothing, no_sums, nothing, no_sums)
             for column in range(start):
                 for row in range(start, stop):
                     K[column, np.uint64(row)] = K[np.uint64(row), column]

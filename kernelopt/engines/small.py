@@ -5,6 +5,7 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array, spans
 from ..compiled import compiled
+from ..crew import ALONE
 from ..objective import Risk
 from ..pairs import Pairs
 from .moves import SPARE_COLUMNS, optimize
@@ -43,7 +44,7 @@ def _solve_each(
         for k in range(1, size):
             homes[k], slots[k - 1], moved[k], zeros[k] = rows[before + k], k, 0, 0
             gradient[k - 1], least[k], most[k] = wanted[before + k], lower[before + k], upper[before + k]
-        gather(K, homes, homes, block)
+        gather(ALONE, K, homes, homes, block)
         for k in range(size):
             block[k, 0], block[0, k] = 0, 0
 

@@ -29,6 +29,7 @@ _ONE_BLOCK, _ONE_STAGE = 900, 1_800  # rows that are not worth dividing into blo
 _UNPROBED = 700  # costly rows, all of which take hardly longer to compute than finding out which are needed
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
+_LAST,_LEAST_GOAL=1e-3,1e-4
 _HOPELESS = 5e-4  # rounding in the scores, from which float32 cannot correct its own errors
 _SEARCH = 0.85  # the share of the memory for kept rows and the block; the rest is for the certificate's values
 # By how much a block's violation falls, when rows outside it will move too.
@@ -82,13 +83,13 @@ class _Search:
         while setbacks < 6:
             goal = _REFRESH * dual.relative_gap
             divided = count > _ONE_STAGE and not (self.undivided or self.kept)
-            goal = max(goal, final) if goal > 1e-4 and divided else final
+            goal = max(goal, final) if goal > _LEAST_GOAL and divided else final
             progressing = yield from self._rounds(goal)
             if self.effort.exhausted:
                 return
             # Rough scores would undo what precise ones have corrected, so there is no way back.
             first_try = roughly and progressing and dual.relative_gap <= goal and not setbacks
-            roughly = first_try and goal > final
+            roughly = first_try and goal > max(final, _LAST)
             if not (roughly or self.precise) and dual.rounding > _HOPELESS * dual.risk.scale:
                 self._use(precise=True)
                 first_try, progressing = False, True  # float64 has yet to try

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ type Tile = Callable[[Points, Points, Array], object]
 LEAST_EXPONENTS = {32: -80, 64: -600}
 
 # A smaller tile gains nothing, and so need not wait for numba to load.
-_LEAST_ROWS, _LEAST_COLUMNS, _LEAST_AREA = 16, 32, 2**15
+_LEAST_ROWS, _LEAST_COLUMNS, _LEAST_AREA = 16, 32, 2**14
 _TALL, _NARROW = 256, 64  # from which rows, and up to which width, a product gives each row its own lane to add up in
 _COMPILING = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"  # the vectors of lanes.py exist only in compiled code
 _NOTHING = {np.dtype(real): (np.empty((0, 0), real), np.empty(0, real), np.empty(0)) for real in "fd"}
@@ -72,8 +73,19 @@ class Fused:
         else:
             self._sweep(a, b, nowhere, v, sums, *(mirror or nothing))
 
-    def _sweep(self, a: Array, b: Array, out: Array, *vectors: Any) -> None:
-        from .sweep import sweep_in  # loads numba
+    def _sweep(self, a: Array, b: Array, out: Array, v: Array, sums: Array, *mirror: Array) -> None:
+        assert a.dtype == b.dtype == out.dtype and a.shape[1] == b.shape[1]
+        team_for, sweep = _compiled(out.dtype)
+        _, parts, _ = team = team_for(len(b) * (a.nbytes + 25 * a.itemsize * len(a)) / 200)
+        each = np.zeros((parts, len(sums)))
+        sweep(team, a, b, self.kind, out, v, each.ravel(), *mirror)
+        if len(sums):
+            sums += each.sum(axis=0)
 
-        assert a.dtype == b.dtype == out.dtype
-        sweep_in(out.dtype)(a, b, self.kind, out, *vectors)
+
+@cache
+def _compiled(dtype: np.dtype) -> tuple[Any, Any]:
+    from ..crew import team_for  # loads numba
+    from .sweep import sweep_in
+
+    return team_for, sweep_in(dtype)

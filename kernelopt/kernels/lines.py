@@ -8,13 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, type_callable
+from numba.extending import lower_builtin, type_callable
 
+from ..compiled import standing_for
 from . import lanes
 from .lanes import Lanes
 
@@ -22,32 +22,28 @@ LINE = 64  # bytes
 _AHEAD = 4096  # bytes: what memory delivers in the time that it takes to answer
 
 
-def _standing_for(python: Callable[..., Any]) -> Callable[[Any], Any]:
-    return lambda definition: python if numba.config.DISABLE_JIT else intrinsic(definition)
-
-
 def _slice(array: Any, offset: int) -> Any:
     return array.reshape(-1)[offset : offset + LINE // max(array.itemsize, 4)]
 
 
-@_standing_for(lambda array: LINE // array.itemsize)
+@standing_for(lambda array: LINE // array.itemsize)
 def per_line(_: Any, array: Any) -> Any:
     """The number of entries in a line, as a constant."""
     return types.int64(array), lambda *_: ir.IntType(64)(Lanes(array.dtype, LINE).count)
 
 
-@_standing_for(_slice)
+@standing_for(_slice)
 def line(_: Any, array: Any, offset: Any) -> Any:
     """The entries from `offset` places after the array's first."""
     return lanes.loading(array, LINE)
 
 
-@_standing_for(lambda array, offset, values: np.copyto(_slice(array, offset), values))
+@standing_for(lambda array, offset, values: np.copyto(_slice(array, offset), values))
 def put(_: Any, array: Any, offset: Any, values: Any) -> Any:
     return lanes.storing(array, LINE)
 
 
-@_standing_for(_slice)
+@standing_for(_slice)
 def streamed(_: Any, array: Any, offset: Any) -> Any:
     """`line`, which also asks for a later one, so that the loop computes while it waits for memory.
 
@@ -97,19 +93,19 @@ for _operation, _name in {
     _define_arithmetic(_operation, _name)
 
 
-@_standing_for(np.abs)
+@standing_for(np.abs)
 def sizes(_: Any, values: Any) -> Any:
     return values(values), lambda context, builder, _, arguments: lanes.call(
         builder, "fabs", arguments[0].type, *arguments
     )
 
 
-@_standing_for(np.sum)
+@standing_for(np.sum)
 def total(_: Any, values: Any) -> Any:
     return values.dtype(values), lambda context, builder, _, arguments: lanes.summed(builder, *arguments)
 
 
-@_standing_for(lambda array: 0)
+@standing_for(lambda array: 0)
 def zeros(_: Any, array: Any) -> Any:
     """Of this array's type."""
     vector = Lanes(array.dtype, LINE)
@@ -119,7 +115,7 @@ def zeros(_: Any, array: Any) -> Any:
 # The leaders of a scan are each lane's largest value so far, and the offset at which it was seen, in a float's bits.
 
 
-@_standing_for(lambda array: (-np.inf, 0))
+@standing_for(lambda array: (-np.inf, 0))
 def no_leaders(_: Any, array: Any) -> Any:
     """For values of this array's type."""
     vector = Lanes(array.dtype, LINE)
@@ -131,7 +127,7 @@ def no_leaders(_: Any, array: Any) -> Any:
     return types.UniTuple(vector, 2)(array), build
 
 
-@_standing_for(lambda leaders, values, at: max(leaders, (values.max(), at + values.argmax()), key=lambda pair: pair[0]))
+@standing_for(lambda leaders, values, at: max(leaders, (values.max(), at + values.argmax()), key=lambda pair: pair[0]))
 def challenge(_: Any, leaders: Any, values: Any, offset: Any) -> Any:
     """The leaders after the `values` at `offset`. A NaN never leads."""
 
@@ -148,7 +144,7 @@ def challenge(_: Any, leaders: Any, values: Any, offset: Any) -> Any:
     return leaders(leaders, values, types.int64), build
 
 
-@_standing_for(tuple)
+@standing_for(tuple)
 def winner(_: Any, leaders: Any) -> Any:
     """The largest value of the scan, and its index."""
     vector = leaders.dtype

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled
+from ..crew import ALONE, Team, handed_out, portion
 from .fused import DECAYS, PRODUCTS
 from .lanes import BYTES, add_distance, dot, exp2, load, multiply_add, spread, store
 
@@ -23,18 +24,25 @@ _RUN = 64  # terms that are added up in the lanes' own precision
 @cache
 def sweep_in(dtype: np.dtype) -> Any:
     """`sweep` for arrays of this type in any layout, where numba would compile it anew for each layout of each."""
-    real, sums = numba.from_dtype(dtype), numba.float64[::1]
-    return sweep.compile((real[:, :], real[:, :], numba.int64, real[:, :], real[:], sums, real[:], sums))
+    tile, sums = (real := numba.from_dtype(dtype))[:, :], numba.float64[::1]
+    return sweep.compile((numba.typeof(ALONE), tile, tile, numba.int64, tile, real[:], sums, real[:], sums))
 
 
 @compiled
-def sweep(a: Array, b: Array, kind: int, out: Array, v: Array, sums: Array, u: Array, mirrored: Array) -> None:
+def sweep(
+    team: Team, a: Array, b: Array, kind: int, out: Array, v: Array, sums: Array, u: Array, mirrored: Array
+) -> None:
     """For the tile T of this `kind`: out = T, sums += T·v and mirrored += u·T. An empty one is skipped.
 
-    The rows of `out` must be contiguous.
+    The rows of `out` must be contiguous. `sums` holds a vector for each of the team's parts, end to end.
     """
-    height, width, lanes, real = len(a), a.shape[1], BYTES // a.itemsize, a.dtype.type
-    assert b.shape[1] == width
+    if handed_out(team):
+        return
+    width, lanes, real = a.shape[1], BYTES // a.itemsize, a.dtype.type
+    by_rows = len(a) >= len(b) and not len(u)  # each part prepares all of the side that is not divided
+    top, bottom = portion(team if by_rows else ALONE, len(a))
+    begin, end = portion(ALONE if by_rows else team, -(-len(b) // lanes))
+    height = bottom - top
     layers = -(-width // _DEPTH)
     depth = -(-width // layers)
     values, places = np.empty(height * width + 1, a.dtype), np.empty(height * width + 1, np.uint16)
@@ -43,7 +51,7 @@ def sweep(a: Array, b: Array, kind: int, out: Array, v: Array, sums: Array, u: A
     for layer in range(layers):
         for i in range(height):
             for k in range(min(depth, width - layer * depth)):
-                value = a[i, np.uint64(layer * depth + k)]
+                value = a[np.uint64(top + i), np.uint64(layer * depth + k)]
                 values[np.uint64(count)], places[np.uint64(count)] = value, k * lanes
                 count += (value != 0) | (kind == DECAYS)
             ends[np.uint64(layer * height + i + 1)] = count
@@ -53,7 +61,7 @@ def sweep(a: Array, b: Array, kind: int, out: Array, v: Array, sums: Array, u: A
     strip = (BYTES - np.int64(buffer.ctypes.data) % BYTES) // a.itemsize % lanes
     weights, spare, partial = strip + depth * lanes, strip + (depth + 1) * lanes, strip + (depth + 2) * lanes
     zero, transposed = spread(real(0)), b.strides[0] == b.itemsize
-    for first in range(0, len(b), lanes):
+    for first in range(begin * lanes, end * lanes, lanes):
         used, columns = min(lanes, len(b) - first), zero
         store(buffer, weights, zero)
         for j in range(used if len(v) else 0):
@@ -79,7 +87,7 @@ def sweep(a: Array, b: Array, kind: int, out: Array, v: Array, sums: Array, u: A
                 total = multiply_add(spread(real(-np.log2(np.e))), total, zero) if kind == DECAYS else total
                 total = total if kind == PRODUCTS else exp2(total)
                 if len(v):
-                    sums[i] += dot(total, load(buffer, weights))
+                    sums[np.uint64(team[0] * len(a) + top + i)] += dot(total, load(buffer, weights))
                 if len(u):
                     columns = multiply_add(spread(u[i]), total, columns)
                     if i % _RUN == _RUN - 1 or i == height - 1:
@@ -88,8 +96,8 @@ def sweep(a: Array, b: Array, kind: int, out: Array, v: Array, sums: Array, u: A
                             mirrored[np.uint64(first + j)] += buffer[np.uint64(spare + j)]
                         columns = zero
                 if len(out) and used == lanes:
-                    store(out, i * (out.strides[0] // out.itemsize) + first, total)
+                    store(out, (top + i) * (out.strides[0] // out.itemsize) + first, total)
                 elif len(out):
                     store(buffer, spare, total)
                     for j in range(used):
-                        out[i, np.uint64(first + j)] = buffer[np.uint64(spare + j)]
+                        out[np.uint64(top + i), np.uint64(first + j)] = buffer[np.uint64(spare + j)]

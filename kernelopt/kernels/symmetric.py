@@ -4,19 +4,27 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import compiled
+from ..crew import Team, handed_out, portion
 from .lines import line, per_line, put, streamed, total, zeros
 
 
 @compiled
-def panels_product(store: Array, at: int, first: int, last: int, height: int, v: Array) -> Array:
-    """What the rows from `first` up to `last`, and their mirror image, add to K·v.
+def panels_product(team: Team, store: Array, ends: Array, height: int, v: Array, shares: Array) -> None:
+    """Add to `shares`, which has a row for each of the team's parts, what the store and its mirror image add to K·v.
 
-    They lie in `store` from `at` on, in panels that reach to the end of their diagonal block. `first` and the panels'
-    `height` are whole numbers of lines.
+    It holds panels of rows that reach to the end of their diagonal block, between these `ends`. Their `height` is a
+    whole number of lines.
     """
-    out, mirrored, lanes = np.empty(last), np.empty(last, v.dtype), per_line(v)
+    if handed_out(team):
+        return
+    low, high = portion(team, 2 * len(store))
+    first, last = 0, 0
+    for panel in range(len(ends) - 1):  # each belongs to the part that holds its middle
+        first, last = first + (ends[panel] + ends[panel + 1] < low), last + (ends[panel] + ends[panel + 1] < high)
+    at, first, last = ends[first], first * height, min(last * height, len(v))
+    out, mirrored, lanes = shares[team[0]], np.empty(last, v.dtype), per_line(v)
     for k in range(last):
-        out[k], mirrored[k] = 0, 0
+        mirrored[k] = 0
     for start in range(first, last, height):
         stop = min(start + height, last)
         for a in range(start, stop, 4):  # a last, short group repeats a row, with no weight
@@ -37,7 +45,6 @@ def panels_product(store: Array, at: int, first: int, last: int, height: int, v:
         for k in range(start):
             out[k], mirrored[k] = out[k] + mirrored[k], 0
         at += (stop - start) * stop
-    return out
 
 
 @compiled

@@ -22,8 +22,9 @@ type Precision = Literal["fast", "exact", "extended"]
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
 _FUSED_AREA = 2**23  # entries of a tile that is never stored
 _SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
+_SHARED_FUSED = 1e8  # and if one compiled call can share it among a few threads
 _CHEAP = 10  # the cost of an entry
-_AS_A_COPY = 5  # the cost of a fused entry that takes as long as copying it across the diagonal
+_AS_A_COPY = 8  # the cost of a fused entry that takes as long as copying it across the diagonal
 _STRIP = 64  # rows, from which a matrix product runs at full speed
 SPARSE_TILE = 2**22  # a sparse product has a set-up cost that only a large tile repays
 
@@ -118,6 +119,9 @@ class Evaluator:
         threaded, area = self._worth_threads(left, right), self.tile_area(right)
         fused = self.fused(left, right) is not None
         symmetric &= not (fused and self.cost < _AS_A_COPY)
+        if fused and not (threaded or symmetric):
+            self.tile(left[: len(K)], right, K)
+            return K
         # Cheap entries take as long to copy as to compute, so whole rows of them are written in place.
         short = K.flags.c_contiguous and not symmetric and 0 < K[:_STRIP].size <= 2 * area and self.cost < _CHEAP
         in_place = fused or short
@@ -154,8 +158,11 @@ class Evaluator:
         """The matrix times v, never holding more than a tile per thread. `entries` is applied to it first."""
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
         v = v.astype(self.dtype, copy=False)
+        unstored, threaded = v.ndim == 1 and not entries and self._never_stores(left, right), self._worth_threads(left, right)
+        if unstored and not threaded and self.fused(left, right):
+            self.add_products(left[: len(out)], right, v, out)
+            return out
         height = self.panel_rows(left, right)
-        unstored = v.ndim == 1 and not entries and self._never_stores(left, right)
         height += -height % 64 if unstored and height > 256 else 0  # whole strips of lanes
         width = (_FUSED_AREA if unstored else self.tile_area(right)) // height
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
@@ -170,7 +177,7 @@ class Evaluator:
                     self.tile(a, b, values)
                     out[rows] += (entries(values) if entries else values) @ weights
 
-        parallel.run(panel, spans(len(out), height), self._worth_threads(left, right))
+        parallel.run(panel, spans(len(out), height), threaded)
         return out.astype(np.float64, copy=False)
 
     def add_products(self, a: Points, b: Points, v: Array, sums: Array, *mirror: Array) -> None:
@@ -200,7 +207,10 @@ class Evaluator:
         return self.tile if isinstance(self.tile, Fused) and self.tile.suits(left, right) else None
 
     def _worth_threads(self, left: Points, right: Points) -> bool:
-        return self.threaded and left.shape[0] * right.shape[0] * self.cost > _SHARED
+        return self.threaded and left.shape[0] * right.shape[0] * self.cost > self._least_divided(left, right)
+
+    def _least_divided(self, left: Points, right: Points) -> float:
+        return _SHARED_FUSED if self.fused(left, right) else _SHARED
 
     def tile_area(self, operand: Points) -> int:
         return (SPARSE_TILE if _is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize

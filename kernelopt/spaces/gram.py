@@ -12,6 +12,7 @@ from .triangle import Triangle
 
 _MIRRORED = 2e6  # the cost of a square block from which computing only one triangle pays
 _FEW = 500  # rows, which take no longer to prepare than some of them
+_SHORT = 100  # rows of a product that takes less time than preparing its columns
 _COSTLY = 10  # the cost of an entry from which keeping that triangle for one more product pays
 
 
@@ -86,6 +87,8 @@ class Gram:
 
     def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
         """K[rows, columns]·weights. Where the rows and the columns overlap, only one triangle is computed."""
+        if not (len(columns) and len(rows)):
+            return np.zeros(len(rows))
         if self.linear:
             few = 3 * len(columns) < self.size
             w = weights @ take(self.X, columns) if few else np.bincount(columns, weights, self.size) @ self.X
@@ -93,17 +96,21 @@ class Gram:
         if "matrix" in vars(self):
             return (self.matrix @ np.bincount(columns, weights, self.size))[rows].astype(np.float64, copy=False)
         (square, triangle), cost = self._square, self.evaluator.cost
-        if len(columns) ** 2 * cost < _MIRRORED or not len(rows):
+        if len(columns) ** 2 * cost < _MIRRORED:
             return self._plain(columns, weights, rows)
         v, out = np.zeros(self.size), np.zeros(self.size)
         v[columns] = weights
-        if not (triangle and np.count_nonzero(v[square]) * min(len(rows), len(square)) * cost > triangle.cost):
+        if triangle and len(rows) < _SHORT and 2 * np.count_nonzero(v[square]) > len(square):
+            out = self.evaluator.product(self.left_of(rows), triangle.right, v[square])
+            v[square] = 0
+            return out + self._plain(rest := np.flatnonzero(v), v[rest], rows)
+        if not (triangle and triangle.kept_panels and np.count_nonzero(v[square]) * min(len(rows), len(square)) * cost > triangle.cost):
             square = rows[v[rows] != 0]
             if len(square) ** 2 * cost < _MIRRORED or len(square) < len(rows) // 8:
                 return self._plain(columns, weights, rows)
             square = rows if len(square) > 0.75 * len(rows) else square
             triangle = self.triangle(self.memory * (cost > _COSTLY), square)
-            self._square = square, triangle if triangle.kept_panels else None
+            self._square = square, triangle
         out[square] = triangle.dot(v[square])
         beyond = np.ones(self.size, bool)
         beyond[square] = False

@@ -1,6 +1,5 @@
 """A symmetric matrix of kernel values, of which only one triangle is computed."""
 
-from itertools import pairwise
 from math import isqrt
 
 import numpy as np
@@ -11,7 +10,6 @@ from ..kernels.tiles import Evaluator
 
 _PANELS, _LEAST_HEIGHT = 16, 128  # many panels waste little above the diagonal, but a low one is slow to compute
 _WAVE = 32  # panels between reductions; fixed, so that the sum does not depend on the number of threads
-_LEAST_READ, _MOST_READS = 2**21, 16  # bytes for a task that reads kept panels, and how many such tasks
 
 
 class Triangle:
@@ -27,9 +25,6 @@ class Triangle:
         self.complete = self.kept_panels == len(self.panels)
         self.store: Array = np.empty(self.ends[self.kept_panels], dtype)
         self._unknown = set(range(self.kept_panels))
-        reads = min(_MOST_READS, self.store.nbytes // _LEAST_READ // 2 * 2) or 1
-        cuts = np.abs(self.ends[:, None] - np.arange(reads + 1) * (len(self.store) / reads)).argmin(axis=0)
-        self._reads = list(pairwise(sorted({*cuts.tolist()})))
         # Of a product, once the panels are kept. It counts double, since a smaller square is a triangle too.
         self.cost = 2 * (self.ends[-1] + (self.ends[-1] - len(self.store)) * evaluator.cost / 4)
 
@@ -48,6 +43,7 @@ class Triangle:
         if self._unknown:
             parallel.run(self.kept, sorted(self._unknown, reverse=True), threaded)
         out, longest_first = self._kept_product(v), self.panels[self.kept_panels :][::-1]
+        threaded &= not (self.evaluator.fused(self.left, self.right) and len(v)**2 * self.evaluator.cost < 6e7)
         for wave in spans(len(longest_first), _WAVE):
             for part in parallel.run(lambda rows: self._computed(rows, v), longest_first[wave], threaded):
                 out[: len(part)] += part
@@ -65,21 +61,19 @@ class Triangle:
         self.evaluator.matrix(self.left[self.panels[index]], self.right[: out.shape[1]], out)
 
     def _kept_product(self, v: Array) -> Array:
-        out = np.zeros(len(v))
-        for part in parallel.run(lambda panels: self._read(*panels, v), self._reads):
-            out[: len(part)] += part
-        return out
+        if not self.kept_panels:
+            return np.zeros(len(v))
+        from ..crew import team_for  # loads numba
+        from ..kernels.symmetric import panels_product
 
-    def _read(self, first: int, end: int, v: Array) -> Array:
-        from ..kernels.symmetric import panels_product  # loads numba
-
-        rows = self.panels[first].start, self.panels[end - 1].stop
-        return panels_product(self.store, self.ends[first], *rows, self.height, v)
+        _, parts, _ = team = team_for(self.store.nbytes / 15)
+        shares = np.zeros((parts, len(v)))
+        panels_product(team, self.store, self.ends[: self.kept_panels + 1], self.height, v, shares)
+        return shares.sum(axis=0)
 
     def _computed(self, rows: slice, v: Array) -> Array:
         """What a panel that is not kept, and its mirror image, add to K·v."""
-        out, left, before = np.zeros(rows.stop), self.left[rows], slice(rows.start)
-        if rows.start:
-            self.evaluator.add_products(left, self.right[before], v[before], out[rows], v[rows], out[before])
-        self.evaluator.add_products(left, self.right[rows], v[rows], out[rows])
+        out, own, reach = np.zeros(rows.stop), np.zeros(rows.stop - rows.start), slice(rows.stop)
+        self.evaluator.add_products(self.left[rows], self.right[reach], v[reach], own, v[rows], out)
+        out[rows] = own
         return out
