@@ -8,10 +8,13 @@ from typing import Any
 from zlib import crc32
 
 import numba
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 # numba renews a cached function only when its own file changes, so its name also stands for the files it may call.
-_CALLED = sorted(path for name in ("crew", "engines/*", "kernels/*") for path in Path(__file__).parent.glob(f"{name}.py"))
+_CALLED = sorted(
+    path for name in ("crew", "engines/*", "kernels/*") for path in Path(__file__).parent.glob(f"{name}.py")
+)
 _VERSION = crc32(b"".join(path.read_bytes() for path in _CALLED))
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -49,3 +52,26 @@ def compiled(function: Callable[..., Any]) -> Any:
 def standing_for(python: Callable[..., Any]) -> Callable[[Any], Any]:
     """For an intrinsic, in whose place `python` runs if numba is switched off."""
     return lambda definition: python if numba.config.DISABLE_JIT else intrinsic(definition)
+
+
+@intrinsic
+def call_at(_: Any, address: Any, arguments: Any) -> Any:
+    """Call the compiled function at this address, which a call by name would compile into the caller once more.
+
+    It must return nothing, and take arguments of just these types, though arrays may differ in layout.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        convention, kinds = context.call_conv, (numba.none, arguments.types)
+        function = builder.inttoptr(values[0], convention.get_function_type(*kinds).as_pointer())
+        status, _ = convention.call_function(builder, function, *kinds, cgutils.unpack_tuple(builder, values[1]))
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+
+    return numba.void(numba.int64, arguments), build
+
+
+def address_of(dispatcher: Any, entry: Any) -> int:
+    """Of the version that dispatcher.compile gave as `entry`."""
+    (result,) = (result for result in dispatcher.overloads.values() if result.entry_point is entry)
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

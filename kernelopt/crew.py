@@ -26,18 +26,17 @@ ALONE, _EVERY_PART = (0, 1, 0), -1
 _CALLS, _CALLERS, _JOB, _ARGUMENTS, _LEFT, _DONE, _FAILED = range(0, 56, 8)  # places on the board, in bytes
 _LOOKS, _PATIENCE = 256, 1_000_000  # at the board: between offers of the core to other threads, and before sleeping
 _WORTH_SHARING, _WORTH_MORE = 2e4, 3e6  # nanoseconds of work: for two parts, and for each two more
-_MOST_PARTS = 16
 _WORD = ir.IntType(64)
 _JOB_TYPE = ir.FunctionType(_WORD, [_WORD, _WORD])
 
 _give_way = types.ExternalFunction("SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32())
 
 
-def team_for(nanoseconds: float) -> Team:
+def team_for(nanoseconds: float, most: int = 16) -> Team:
     """For so much work. The number of parts never depends on that of the threads, so no sum over them does."""
     if nanoseconds < _WORTH_SHARING or numba.config.DISABLE_JIT:
         return ALONE
-    parts = min(2 + 2 * int(nanoseconds / _WORTH_MORE), _MOST_PARTS)
+    parts = min(2 + 2 * int(nanoseconds / _WORTH_MORE), most)
     return _EVERY_PART, parts, parallel.board(_watch, parts)
 
 

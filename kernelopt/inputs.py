@@ -193,7 +193,9 @@ def distinct_labels(values: Any, counted: Array) -> Array:
             np.unique(np.asarray(values, dtype=object))  # raises on a mix that NumPy has turned into text
         missing = np.ma.is_masked(values) or (array != array).any()
         if not (missing or (array.dtype == object and any(label is None for label in array.flat))):
-            return np.unique(per_row("y", array, len(counted))[counted])
+            labels = per_row("y", array, len(counted))[counted]
+            others = labels[labels != labels[:1]]  # dropping the repeats of two is many times faster than sorting them
+            return np.unique(np.concatenate([labels[:1], others[:1], others[others != others[:1]]]))
     except InputError:
         raise
     except (TypeError, ValueError) as error:

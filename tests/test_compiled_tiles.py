@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import laplacian_kernel, polynomial_kernel, rbf_ke
 
 import kernelopt as ko
 from kernelopt import kernels
+from kernelopt.crew import team_for
 from kernelopt.kernels.fused import DECAYS, LEAST_EXPONENTS, POWERS, PRODUCTS, Fused, powers_of_two
 from kernelopt.kernels.sparse_rows import Splitter
 from kernelopt.kernels.sweep import sweep_in
@@ -26,13 +27,14 @@ LAYOUTS = [
 ]
 
 
-def run(a, b, kind, v, u):
-    frame, sums = np.full((len(a) + 2, len(b) + 140), 7, a.dtype), np.ones((2, max(len(a), len(b)) + 70))
-    sweep_in(a.dtype)(a, b, kind, frame[1:-1, 70:-70], v, sums[0, : len(a)], u, sums[1, : len(b)])
+def run(a, b, kind, v, u, work=0):
+    each = (team := team_for(work))[1] * len(a)
+    frame, sums = np.full((len(a) + 2, len(b) + 140), 7, a.dtype), np.ones((2, max(each, len(b)) + 70))
+    sweep_in(a.dtype)(team, a, b, kind, frame[1:-1, 70:-70], v, sums[0, :each], u, sums[1, : len(b)])
     tile = frame[1:-1, 70:-70].copy()
     frame[1:-1, 70:-70] = 7
-    assert (frame == 7).all() and (sums[0, len(a) :] == 1).all() and (sums[1, len(b) :] == 1).all()
-    return tile, sums[0, : len(a)] - 1, sums[1, : len(b)] - 1
+    assert (frame == 7).all() and (sums[0, each:] == 1).all() and (sums[1, len(b) :] == 1).all()
+    return tile, (sums[0, :each] - 1).reshape(-1, len(a)).sum(axis=0), sums[1, : len(b)] - 1
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -41,8 +43,9 @@ def run(a, b, kind, v, u):
     st.sampled_from([0, 0.1, 1]),
     st.tuples(st.sampled_from(LAYOUTS), st.sampled_from(LAYOUTS)),
     st.sampled_from([PRODUCTS, POWERS, DECAYS]),
+    st.sampled_from([0, 1e5, 1e7]),
 )
-def test_a_sweep_agrees_with_numpy_in_any_shape_and_layout(dtype, shape, density, layouts, kind):
+def test_a_sweep_agrees_with_numpy_in_any_shape_and_layout(dtype, shape, density, layouts, kind, work):
     random, (height, count, width) = np.random.default_rng(shape), shape
     a = (random.random((height, width)) * (random.random((height, width)) < density)).astype(dtype)
     b, v, u = (random.random(size).astype(dtype) for size in ((count, width), count, height))
@@ -50,8 +53,9 @@ def test_a_sweep_agrees_with_numpy_in_any_shape_and_layout(dtype, shape, density
     expected = np.exp2(expected) if kind == POWERS else expected
     if kind == DECAYS:
         expected = np.exp(-cdist(a := a / width, b := b / 4, "cityblock"))
-    found = run(layouts[0](a), layouts[1](b), kind, v, u)
-    for ours, theirs in zip(found, (expected, expected @ v, u @ expected), strict=True):
+    found = run(layouts[0](a), layouts[1](b), kind, v, u, work)
+    found += run(a, b, kind, v, u[:0], work)[:2]  # which may be divided by rows
+    for ours, theirs in zip(found, (expected, expected @ v, u @ expected, expected, expected @ v), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=30 * np.finfo(dtype).eps, atol=2e-15)
 
 

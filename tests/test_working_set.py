@@ -28,6 +28,7 @@ def test_kept_rounds_alone_reach_the_optimum_of_the_interior_point_method(rows, 
     model = model_for(loss, rows, width, C=0.3, intercept=intercept, sample_weight=weights)
     expected = model.solve(solver="interior_point").objective
     monkeypatch.setattr(working_set, "_ONCE", np.inf)  # or a block would probe whether to compute all the rows
+    monkeypatch.setattr(working_set, "_CHEAP", np.inf)
     forbid(monkeypatch, blocks.Blocks, "solve")
     assert model.solve(solver="working_set").objective == pytest.approx(expected, rel=2e-6)
 

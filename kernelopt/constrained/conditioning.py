@@ -7,6 +7,7 @@ u(x)·L⁻¹·target. If the constraints involve the intercept, that becomes one
 
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import iadd
 
 import numpy as np
 from scipy import linalg
@@ -14,7 +15,7 @@ from scipy import linalg
 from ..arrays import Array, Points, dense
 from ..kernels import Kernel, Linear
 from ..kernels.operands import Bundle
-from ..kernels.tiles import Evaluator, Factored, Precision, Summed, scratch
+from ..kernels.tiles import Evaluator, Factored, Precision, Summed, paired
 from ..objective import Objective, TrainingSet
 from ..solution import Fitted
 from ..spaces import FeatureSpace
@@ -40,16 +41,9 @@ class _Corrected(Kernel):
         X, U, signs = self.objective.X, self.U, self.signs.astype(np.float32)
         noise = np.sqrt(base.noise(X)[: len(U)] ** 2 + 2 * (U**2).sum(axis=1))
         low_rank = replace(base, tile=Factored())
-
-        def tile(a: Bundle, b: Bundle, out: Array) -> None:
-            base.tile(a.parts[0], b.parts[0], out)
-            with scratch(out.shape[0], out.shape[1], out.dtype) as correction:
-                low_rank.tile(a.parts[1], b.parts[1], correction)
-                out += correction
-
         return replace(
             base,
-            tile=Summed(tile, (base, low_rank)),
+            tile=Summed(paired(base, low_rank, iadd), (base, low_rank)),
             diagonal=lambda P: np.maximum(base.diagonal(X[P[:, 0]]) + U[P[:, 0]] ** 2 @ self.signs, 0),
             noise=lambda P: noise[P[:, 0]],
             positive=False,

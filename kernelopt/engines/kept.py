@@ -10,6 +10,7 @@ from .. import parallel
 from ..arrays import Array
 from ..crew import team_for
 from ..kernels.fused import POWERS, Fused
+from ..kernels.sweep import sweep_address
 from ..spaces import Gram
 from .blocks import Effort
 from .cache import CachedGram
@@ -30,11 +31,8 @@ class KeptGram(CachedGram):
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram, np.inf)
         self.last, self.members = np.empty((0, 0), np.float32), np.arange(0)
-        precise = self.store.dtype == np.float64
         gaussian = isinstance(tile := self.evaluator.tile, Fused) and tile.kind == POWERS
         self.own = gaussian and self.size * self.cost < _OWN_ROW
-        # Each type of argument is compiled apart. Rows in float32 are costly ones, and None leaves out their sweep.
-        self._no_operands = (np.empty((0, 0)) if precise else None,) * 2
         least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))
         self.least = self.size if self.size <= AT_ONCE else least
         self.wanted = np.arange(0)
@@ -45,12 +43,13 @@ class KeptGram(CachedGram):
         False if the problem needs Newton steps or more digits.
         """
         risk, estimates, made = dual.risk, np.empty((int(min(most, _MOST_ROUNDS)), 2)), 0
-        operands = (self.left, self._all_right.T) if self.own else self._no_operands
+        team, none = team_for(self.size**2 / 5, most=2), self.store[:0]
+        operands = (sweep_address(none.dtype), self.left, self._all_right.T) if self.own else (0, none, none)
         while not made:
             self.keep(supplied := self.wanted[self.slots[self.wanted] < 0])
             with parallel.aside():
                 made, moving, work, self.wanted, self.count, self.last, self.members, *progress = rounds(
-                    team_for(min(self.size**2 / 5, 2e6)), *operands, self.store, self.slots, self.count, self.noise, self.last, self.members,
+                    team, *operands, self.store, self.slots, self.count, self.noise, self.last, self.members,
                     dual.rows, dual.gradient, dual.beta, dual.lower, dual.upper, risk.stiffness, risk.epsilon,
                     dual.intercept, dual.margin, dual.value, dual.mass,
                     goal, blur, self.least, len(supplied) > 0, self.size <= AT_ONCE, estimates,

@@ -38,6 +38,6 @@ def add_rows(team: Team, matrix: Array, rows: Array, weights: Array, out: Array)
 def combined(matrix: Array, rows: Array, weights: Array, width: int) -> Array:
     """weights·matrix[rows, :width], in the matrix's precision."""
     out = np.zeros(width, matrix.dtype)
-    team = team_for(min(len(rows) * out.nbytes / 25, 2e6))  # more than two parts would read too short pieces of rows
+    team = team_for(len(rows) * out.nbytes / 25, most=2)  # more parts would read too short pieces of the rows
     add_rows(team, matrix, rows, weights.astype(matrix.dtype, copy=False), out)
     return out

@@ -5,17 +5,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import compiled, inlined
+from ..compiled import call_at, compiled, inlined
 from ..crew import Team
 from ..kernels.fused import POWERS
-from ..kernels.sweep import sweep
 from .members import admit, choose, move_members
 from .moves import newton_moves
 from .survey import survey
 
 _BAND = 0.05  # a row joins a block if it is within this share of the worst violation of being a violator
 _ROUGH, _FINE = 0.1, 0.01  # by how much a round cuts the violation, while many rows leave their bounds and after
-_STRIP = 32  # rows of a triangle that are computed at once
 _LONGEST = 2e6  # nominal nanoseconds of moves in one call
 
 _newton_moves = inlined(newton_moves)
@@ -23,7 +21,7 @@ _newton_moves = inlined(newton_moves)
 
 @compiled
 def rounds(
-    team: Team, left: Array | None, right: Any, K: Array, slots: Array, count: int, noise: Array,
+    team: Team, sweep: int, left: Array, right: Array, K: Array, slots: Array, count: int, noise: Array,
     block: Array, members: Array,
     rows: Array, gradient: Array, beta: Array, lower: Array, upper: Array, stiffness: Array, epsilon: float,
     intercept: bool, margin: float, value: float, mass: float,
@@ -31,9 +29,10 @@ def rounds(
 ) -> tuple[Any, ...]:  # fmt: skip
     """Rounds toward a relative gap of `goal`, at most one for each row of `estimates`.
 
-    Without a Gaussian's `left` and transposed `right` operands, it returns for the new rows that it wants, and starts
-    without more once they are `supplied`. Returns the number of rounds, whether the last made headway, their work, the
-    rows wanted, the count of those kept, the block, its members, and the arguments of `Dual.account`.
+    Given the address of `sweep` in K's type, and a Gaussian's `left` and transposed `right` operands, it computes its
+    own rows. Otherwise it returns for the new rows that it wants, and starts without more once they are `supplied`.
+    Returns the number of rounds, whether the last made headway, their work, the rows wanted, the count of those kept,
+    the block, its members, and the arguments of `Dual.account`.
     """
     made, moving, work, gain, growth, length, wanted = 0, True, 0.0, 0.0, 0.0, 0.0, rows[:0]
     while True:
@@ -48,11 +47,12 @@ def rounds(
         active, new, free, violators = choose(
             up, down, b, _BAND * violation, slots, beta, 0 if supplied and not made else least
         )
-        if left is not None:
-            count = _keep(team, new, left, right, K, slots, count, beta[:0])
-        if len(new) and slots[new[0]] < 0:
-            wanted = new
-            break
+        if len(new):
+            if not sweep:
+                wanted = new
+                break
+            _keep(team, sweep, left, right, new, K, slots, count)
+            count += len(new)
         block, members = admit(team, K, slots, stiffness, active, block, members)
         size = len(members) + 1
         crowded = violators > 0.1 * size and not hasty
@@ -68,23 +68,11 @@ def rounds(
 
 
 @inlined
-def _keep(team: Team, new: Array, left: Array, right: Array, K: Array, slots: Array, count: int, no_sums: Array) -> int:
-    """Compute the new rows of K if there are operands, and return how many it then has."""
-    if len(new) and len(left):
-        chosen = np.empty((len(new), left.shape[1]), left.dtype)
-        for k in range(len(new)):
-            slots[new[k]] = count + k
-            for feature in range(left.shape[1]):
-                chosen[k, feature] = left[new[k], feature]
-        # A step of 1 and np.int64 give these the types of `sweep_in`, so that there is nothing more to compile.
-        nothing, strip = K[0, :0:1], _STRIP if len(new) == len(left) else len(new)
-        for start in range(0, len(new), strip):  # of all the rows, one triangle is enough
-            stop = min(start + strip, len(new))
-            width = stop if len(new) == len(left) else len(left)
-            out, columns = K[count + start : count + stop : 1], right.T[:width:1]
-            sweep(team, chosen[start:stop:1], columns, np.int64(POWERS), out, nothing, no_sums, nothing, no_sums)
-            for column in range(start):
-                for row in range(start, stop):
-                    K[column, np.uint64(row)] = K[np.uint64(row), column]
-        count += len(new)
-    return count
+def _keep(team: Team, sweep: int, left: Array, right: Array, new: Array, K: Array, slots: Array, count: int) -> None:
+    """Compute the new rows of K, after the `count` that it has."""
+    chosen, nothing, no_sums = np.empty((len(new), left.shape[1]), K.dtype), np.empty(0, K.dtype), np.empty(0)
+    for k in range(len(new)):
+        slots[new[k]] = count + k
+        for feature in range(left.shape[1]):
+            chosen[k, feature] = left[new[k], feature]
+    call_at(sweep, (team, chosen, right.T, np.int64(POWERS), K[count:], nothing, no_sums, nothing, no_sums))

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ..certificate.gap import training_scores
-from ..spaces import Gram, Space
+from ..spaces import Space
 from .blocks import Blocks, Effort
 from .cache import CachedGram
 from .choice import neighbors, violators
@@ -21,15 +21,16 @@ from .dual import Dual
 from .kept import AT_ONCE, KeptGram
 from .protocol import Iterate, Job
 
-_KEPT, _KEPT_PER_COST = 2_500, 200  # rows up to which every kernel row is kept; more if an entry is costly
+_KEPT, _KEPT_PER_COST = 3_000, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
-_CHEAP = 2.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
+_CHEAP = 1.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
 _ONCE = 5  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
 _ONE_BLOCK, _ONE_STAGE = 900, 1_800  # rows that are not worth dividing into blocks, and not worth refreshing on the way
-_UNPROBED = 700  # costly rows, all of which take hardly longer to compute than finding out which are needed
+# Costly rows: so few take hardly longer to compute than to probe, and of more than so many a probe says too little.
+_UNPROBED, _PROBED = 700, 2_500
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
-_LAST,_LEAST_GOAL=1e-3,1e-4
+_CORRECTED, _LAST_STAGE = 1e-3, 1e-4  # goals: from which the scores are refreshed precisely, and the rest is one stage
 _HOPELESS = 5e-4  # rounding in the scores, from which float32 cannot correct its own errors
 _SEARCH = 0.85  # the share of the memory for kept rows and the block; the rest is for the certificate's values
 # By how much a block's violation falls, when rows outside it will move too.
@@ -54,8 +55,9 @@ class _Search:
         fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
         ordinary = 1e-12 < fine.diagonal.max() < 1e20 and 1e-12 < risk.scale < 1e12  # within float32's range
         self.keeps = fits and ordinary and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
-        twice = cost > _ONCE and type(fine.rough) is Gram  # a search in float32 leaves the certificate its own pass
-        self.may_keep_all = self.keeps and twice and fine.size <= _KEPT  # a probe says too little of more rows
+        first = fine.rough is not None and not isinstance(fine.rough, CachedGram)  # no earlier solve left its rows
+        twice = cost > _ONCE and first  # a search in float32 leaves the certificate its own pass
+        self.may_keep_all = self.keeps and twice and fine.size <= _PROBED
         self._use(precise=self.undivided or (self.keeps and (shared or fine.size**2 * cost <= _CHEAP)))
 
     def _use(self, precise: bool) -> None:
@@ -83,13 +85,13 @@ class _Search:
         while setbacks < 6:
             goal = _REFRESH * dual.relative_gap
             divided = count > _ONE_STAGE and not (self.undivided or self.kept)
-            goal = max(goal, final) if goal > _LEAST_GOAL and divided else final
+            goal = max(goal, final) if goal > _LAST_STAGE and divided else final
             progressing = yield from self._rounds(goal)
             if self.effort.exhausted:
                 return
             # Rough scores would undo what precise ones have corrected, so there is no way back.
             first_try = roughly and progressing and dual.relative_gap <= goal and not setbacks
-            roughly = first_try and goal > max(final, _LAST)
+            roughly = first_try and goal > max(final, _CORRECTED)
             if not (roughly or self.precise) and dual.rounding > _HOPELESS * dual.risk.scale:
                 self._use(precise=True)
                 first_try, progressing = False, True  # float64 has yet to try
@@ -129,7 +131,8 @@ class _Search:
 
     def _keep_all(self) -> None:
         """One triangle in float64 costs less than most rows in float32, and then their triangle for the certificate."""
-        self._use(precise=True)
+        if not self.precise:
+            self._use(precise=True)
         self.gram.keep(np.flatnonzero(self.gram.slots < 0))
 
     def _expect_all_free(self) -> None:
@@ -177,9 +180,8 @@ class _Search:
 
     def _kept_rounds(self, kept: KeptGram, goal: float, blur: float) -> Iterator[Iterate]:
         moving, estimates = kept.advance(self.dual, goal, blur, self.effort, max(1, self.job.iterations - self.steps))
-        v, alpha, *_ = self._iterate()
-        self.steps += len(estimates) - 1
-        yield from (Iterate(v, alpha, primal, gap, False) for primal, gap in estimates.tolist())
+        alpha, self.steps = self.dual.risk.sign * self.dual.beta, self.steps + len(estimates)
+        yield from (Iterate(None, alpha, primal, gap, False) for primal, gap in estimates.tolist())
         if not moving:
             self.kept, self.blocks.slow = None, True
 

@@ -16,7 +16,7 @@ from .base import Kernel
 from .domains import Domain
 from .features import FeatureMap, series_map
 from .operands import Bundle
-from .tiles import Evaluator, Precision, Summed, scratch
+from .tiles import Evaluator, Precision, Summed, paired
 from .validity import Proof, derive
 
 
@@ -180,14 +180,8 @@ class Pair(Kernel):
         return self._joined(*(part.evaluator(X, in_float64(precision)) for part in (self.first, self.second)))
 
     def _joined(self, one: Evaluator, two: Evaluator) -> Evaluator:
-        def tile(a: Bundle, b: Bundle, out: Array) -> None:
-            one.tile(a.parts[0], b.parts[0], out)
-            with scratch(out.shape[0], out.shape[1], out.dtype) as other:
-                two.tile(a.parts[1], b.parts[1], other)
-                self.join_values(out, other, one.constant, two.constant)
-
         return Evaluator(
-            tile,
+            paired(one, two, lambda s, t: self.join_values(s, t, one.constant, two.constant)),
             diagonal=lambda P: self.join_values(np.array(one.diagonal(P)), two.diagonal(P), one.constant, two.constant),
             noise=lambda P: self.join_noise(one, two, P),
             left=lambda P: Bundle(one.left(P), two.left(P)),

@@ -32,10 +32,10 @@ class Lazy:
 
 def dense_products(width: int, terms: float) -> tuple[Tile, float]:
     """The tile of inner products for dense rows with so many nonzero `terms`, and its `Evaluator.cost`."""
-    return Fused.of(_by_blas, width, terms, PRODUCTS), 3 + min(width, 2 * terms) / 20
+    return Fused.of(by_blas, width, terms, PRODUCTS), 3 + min(width, 2 * terms) / 20
 
 
-def _by_blas(a: Points, b: Points, out: Array) -> None:
+def by_blas(a: Points, b: Points, out: Array) -> None:
     if sparse.issparse(a):  # new rows, against dense training rows
         out[:] = a @ b.T
     else:

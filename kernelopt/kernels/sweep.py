@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import compiled
+from ..compiled import address_of, compiled
 from ..crew import ALONE, Team, handed_out, portion
 from .fused import DECAYS, PRODUCTS
 from .lanes import BYTES, add_distance, dot, exp2, load, multiply_add, spread, store
@@ -26,6 +26,11 @@ def sweep_in(dtype: np.dtype) -> Any:
     """`sweep` for arrays of this type in any layout, where numba would compile it anew for each layout of each."""
     tile, sums = (real := numba.from_dtype(dtype))[:, :], numba.float64[::1]
     return sweep.compile((numba.typeof(ALONE), tile, tile, numba.int64, tile, real[:], sums, real[:], sums))
+
+
+@cache
+def sweep_address(dtype: np.dtype) -> int:
+    return address_of(sweep, sweep_in(dtype))
 
 
 @compiled

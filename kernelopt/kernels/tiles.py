@@ -13,16 +13,16 @@ from scipy import sparse
 from .. import parallel
 from ..arrays import Array, Points, spans
 from .fused import Fused, Tile
-from .operands import Bundle, Lazy
+from .operands import Bundle, Lazy, by_blas
 from .sparse_rows import SplitRows
 
 # "fast" may trade a few digits for a matrix product, "exact" trades nothing, "extended" may use np.longdouble.
 type Precision = Literal["fast", "exact", "extended"]
 
 DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that threads seldom wait for the GIL
-_FUSED_AREA = 2**23  # entries of a tile that is never stored
+_FUSED_AREA, _FUSED_ROWS = 2**23, 2**13  # of a tile that is never stored
 _SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
-_SHARED_FUSED = 1e8  # and if one compiled call can share it among a few threads
+_SHARED_LAZY, _SHARED_FUSED = 2e7, 1e8  # and if it is fused: with rows yet to be prepared, and without
 _CHEAP = 10  # the cost of an entry
 _AS_A_COPY = 8  # the cost of a fused entry that takes as long as copying it across the diagonal
 _STRIP = 64  # rows, from which a matrix product runs at full speed
@@ -116,16 +116,13 @@ class Evaluator:
     def matrix(self, left: Points, right: Points, out: Array | None = None, symmetric: bool = False) -> Array:
         """All tiles, as one matrix. If it is known to be `symmetric`, those above the diagonal may be copied."""
         K = np.empty((left.shape[0], right.shape[0]), self.dtype) if out is None else out
-        threaded, area = self._worth_threads(left, right), self.tile_area(right)
+        threaded, area = self.worth_threads(left, right), self.tile_area(right)
         fused = self.fused(left, right) is not None
         symmetric &= not (fused and self.cost < _AS_A_COPY)
-        if fused and not (threaded or symmetric):
-            self.tile(left[: len(K)], right, K)
-            return K
         # Cheap entries take as long to copy as to compute, so whole rows of them are written in place.
         short = K.flags.c_contiguous and not symmetric and 0 < K[:_STRIP].size <= 2 * area and self.cost < _CHEAP
         in_place = fused or short
-        if in_place and K.size <= 2 * area and not threaded:
+        if in_place and not threaded and (K.size <= 2 * area or (fused and not symmetric)):
             with np.errstate(all="ignore"):
                 self.tile(left[: len(K)], right, K)
             return K
@@ -154,40 +151,32 @@ class Evaluator:
         parallel.run(fill, places, threaded)
         return K
 
-    def product(self, left: Points, right: Points, v: Array, entries: Callable[..., Any] | None = None) -> Array:
-        """The matrix times v, never holding more than a tile per thread. `entries` is applied to it first."""
+    def product(self, left: Points, right: Points, v: Array) -> Array:
+        """The matrix times v, never holding more than a tile per thread."""
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
-        v = v.astype(self.dtype, copy=False)
-        unstored, threaded = v.ndim == 1 and not entries and self._never_stores(left, right), self._worth_threads(left, right)
-        if unstored and not threaded and self.fused(left, right):
-            self.add_products(left[: len(out)], right, v, out)
-            return out
-        height = self.panel_rows(left, right)
-        height += -height % 64 if unstored and height > 256 else 0  # whole strips of lanes
-        width = (_FUSED_AREA if unstored else self.tile_area(right)) // height
-        blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], width)]
+        v, threaded = v.astype(self.dtype, copy=False), self.worth_threads(left, right)
+        height, area = self.panel_rows(left, right), self.tile_area(right)
+        if v.ndim == 1 and self._never_stores(left, right):
+            height = height if threaded else max(height, min(len(out), _FUSED_ROWS))
+            height, area = height + (-height % 64 if height > 256 else 0), _FUSED_AREA  # whole strips of lanes
+        blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], area // height)]
 
         def panel(rows: slice) -> None:
             a = left[rows]
             for b, weights in blocks:
-                if v.ndim == 1 and not entries:
-                    self.add_products(a, b, weights, out[rows])
-                    continue
-                with scratch(a.shape[0], b.shape[0], self.dtype) as values:
-                    self.tile(a, b, values)
-                    out[rows] += (entries(values) if entries else values) @ weights
+                self.add_products(a, b, weights, out[rows])
 
         parallel.run(panel, spans(len(out), height), threaded)
         return out.astype(np.float64, copy=False)
 
     def add_products(self, a: Points, b: Points, v: Array, sums: Array, *mirror: Array) -> None:
-        """sums += k(a, b)·v on this thread. Given `mirror` = (u, others), also others += u·k(a, b)."""
+        """sums += k(a, b)·v. Given `mirror` = (u, others), also others += u·k(a, b)."""
         if isinstance(self.tile, Summed):
             for term, left, right in zip(self.tile.terms, a.parts, b.parts, strict=True):
                 term.add_products(left, right, v, sums, *mirror)
         elif isinstance(self.tile, Factored):
             self.tile.add_products(a, b, v, sums, *mirror)
-        elif fused := self.fused(a, b):
+        elif v.ndim == 1 and (fused := self.fused(a, b)):
             fused.add_products(a, b, v, sums, *mirror)
         else:
             for columns in spans(len(v), max(1, self.tile_area(b) // len(sums))):
@@ -206,11 +195,10 @@ class Evaluator:
         """The tile, if one compiled loop computes it for operands of this size."""
         return self.tile if isinstance(self.tile, Fused) and self.tile.suits(left, right) else None
 
-    def _worth_threads(self, left: Points, right: Points) -> bool:
-        return self.threaded and left.shape[0] * right.shape[0] * self.cost > self._least_divided(left, right)
-
-    def _least_divided(self, left: Points, right: Points) -> float:
-        return _SHARED_FUSED if self.fused(left, right) else _SHARED
+    def worth_threads(self, left: Points, right: Points) -> bool:
+        """Whether to make tasks for threads. A fused tile is shared anyway, though not the preparing of its rows."""
+        least = _SHARED if not self.fused(left, right) else _SHARED_LAZY if isinstance(left, Lazy) else _SHARED_FUSED
+        return self.threaded and left.shape[0] * right.shape[0] * self.cost > least
 
     def tile_area(self, operand: Points) -> int:
         return (SPARSE_TILE if _is_sparse(operand) else DENSE_TILE) // np.dtype(self.dtype).itemsize
@@ -222,6 +210,18 @@ class Evaluator:
             return max(count, 1)
         most = max(isqrt(area), area // right.shape[0])
         return -(-count // (2 * -(-count // (2 * most))))
+
+
+def paired(one: Evaluator, two: Evaluator, join: Callable[[Array, Array], object]) -> Tile:
+    """The tile for operands that bundle those of both. `join` overwrites the first's values, given the second's."""
+
+    def tile(a: Bundle, b: Bundle, out: Array) -> None:
+        one.tile(a.parts[0], b.parts[0], out)
+        with scratch(out.shape[0], out.shape[1], out.dtype) as other:
+            two.tile(a.parts[1], b.parts[1], other)
+            join(out, other)
+
+    return tile
 
 
 @dataclass(frozen=True)
@@ -238,11 +238,10 @@ class Summed:
 class Factored:
     """A `tile` a·bᵀ of dense rows, whose products need none of its entries."""
 
-    def __call__(self, a: Array, b: Array, out: Array) -> None:
-        np.dot(a, b.T, out=out)
+    __call__ = staticmethod(by_blas)
 
     def add_products(self, a: Array, b: Array, v: Array, sums: Array, *mirror: Array) -> None:
-        sums += a @ (v @ b)
+        sums += a @ (b.T @ v)
         if mirror:
             self.add_products(b, a, *mirror)
 

@@ -1,5 +1,6 @@
 """Functions held as Σ vⱼ·k(xⱼ, x)."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -71,8 +72,13 @@ class KernelSpace(Space):
     def noise(self, v: Array) -> Array:
         gram = self._gram
         if self.precision != "fast" and (errors := gram.evaluator.relative_error):
+
+            def tile(a: Points, b: Points, out: Array) -> None:
+                gram.evaluator.tile(a, b, out)
+                out[:] = errors(out)
+
             used = np.flatnonzero(v)
-            return gram.eps * gram.evaluator.product(gram.left, gram.right(used), np.abs(v[used]), errors)
+            return gram.eps * replace(gram.evaluator, tile=tile).product(gram.left, gram.right(used), np.abs(v[used]))
         return gram.error(v)
 
     def rough_scores(self, v: Array) -> Array:

@@ -12,7 +12,7 @@ from .triangle import Triangle
 
 _MIRRORED = 2e6  # the cost of a square block from which computing only one triangle pays
 _FEW = 500  # rows, which take no longer to prepare than some of them
-_SHORT = 100  # rows of a product that takes less time than preparing its columns
+_SHORT = 100  # rows, whose product takes less time than preparing its columns, and so borrows the last triangle's
 _COSTLY = 10  # the cost of an entry from which keeping that triangle for one more product pays
 
 
@@ -100,11 +100,12 @@ class Gram:
             return self._plain(columns, weights, rows)
         v, out = np.zeros(self.size), np.zeros(self.size)
         v[columns] = weights
-        if triangle and len(rows) < _SHORT and 2 * np.count_nonzero(v[square]) > len(square):
+        known = np.count_nonzero(v[square])
+        if triangle and len(rows) < _SHORT and 2 * known > len(square):
             out = self.evaluator.product(self.left_of(rows), triangle.right, v[square])
             v[square] = 0
             return out + self._plain(rest := np.flatnonzero(v), v[rest], rows)
-        if not (triangle and triangle.kept_panels and np.count_nonzero(v[square]) * min(len(rows), len(square)) * cost > triangle.cost):
+        if not (triangle and triangle.kept_panels and known * min(len(rows), len(square)) * cost > triangle.cost):
             square = rows[v[rows] != 0]
             if len(square) ** 2 * cost < _MIRRORED or len(square) < len(rows) // 8:
                 return self._plain(columns, weights, rows)

@@ -39,11 +39,10 @@ class Triangle:
         parallel.run(copy, range(len(self.panels))[::-1], self.evaluator.threaded)
 
     def dot(self, v: Array) -> Array:
-        v, threaded = np.ascontiguousarray(v, self.evaluator.dtype), self.evaluator.threaded
+        v, threaded = np.ascontiguousarray(v, self.evaluator.dtype), self.evaluator.worth_threads(self.left, self.right)
         if self._unknown:
             parallel.run(self.kept, sorted(self._unknown, reverse=True), threaded)
         out, longest_first = self._kept_product(v), self.panels[self.kept_panels :][::-1]
-        threaded &= not (self.evaluator.fused(self.left, self.right) and len(v)**2 * self.evaluator.cost < 6e7)
         for wave in spans(len(longest_first), _WAVE):
             for part in parallel.run(lambda rows: self._computed(rows, v), longest_first[wave], threaded):
                 out[: len(part)] += part
@@ -75,5 +74,5 @@ class Triangle:
         """What a panel that is not kept, and its mirror image, add to K·v."""
         out, own, reach = np.zeros(rows.stop), np.zeros(rows.stop - rows.start), slice(rows.stop)
         self.evaluator.add_products(self.left[rows], self.right[reach], v[reach], own, v[rows], out)
-        out[rows] = own
+        out[rows] = own  # the diagonal block is its own mirror image
         return out
