@@ -189,7 +189,7 @@ def _natural(space: Space, job: Job) -> Steps:
     if not objective.penalized:
         return FeatureSteps(space.span.basis, objective.intercept, penalized=False)
     assert isinstance(space, FeatureSpace)
-    return FeatureSteps(dense(space.matrix), objective.intercept, True, space.squared_lengths)
+    return FeatureSteps(dense(space.matrix), objective.intercept, True, space.squared_lengths, space.lean)
 
 
 def _sparse_factor(space: Any, job: Job) -> Steps:

@@ -17,6 +17,15 @@ def _by_lanes(work: Callable[[slice], Array], A: Array, least: int = _LEAST_READ
     return [work(slice(0, len(A)))] if A.nbytes < least else parallel.run(work, spans(len(A), -(-len(A) // _LANES)))
 
 
+def without_zeros(features: Points) -> Points:
+    """Large features that are mostly zeros, as one-hot columns are, in the form whose products read the least."""
+    if features.size < 2**20 or sparse.issparse(features) or np.mean(features[:: 1 + len(features) // 64] != 0) > 0.15:
+        return features
+    places = np.flatnonzero(features != 0)
+    ends = places.searchsorted(np.arange(len(features) + 1) * features.shape[1])
+    return sparse.csr_array((features.take(places), places % features.shape[1], ends), features.shape)
+
+
 def times(A: Points, v: Array) -> Array:
     """A·v in A's precision."""
     if sparse.issparse(A):

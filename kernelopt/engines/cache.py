@@ -18,7 +18,7 @@ class CachedGram(Gram):
     """Rows marked as `recurring` are kept once they have cost as much to recompute as keeping them would."""
 
     def __init__(self, gram: Gram, memory: float) -> None:
-        super().__init__(gram.evaluator, gram.X, gram.linear)
+        super().__init__(gram.evaluator, gram.X, gram.lean)
         dtype, self.cost = np.dtype(self.evaluator.dtype), self.evaluator.cost
         capacity = int(min(self.size, memory / self.size / dtype.itemsize)) * (
             self.keeps_all or (self.cost >= _WORTH_KEEPING and not gram.linear)

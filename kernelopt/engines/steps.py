@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from .. import tall
 from ..arrays import EPS, Array, Points, dense, spans, squared_norms
@@ -101,25 +101,19 @@ class DenseSteps(Steps):
         return solve
 
 
-def _without_zeros(features: Points) -> Points:
-    """Large features that are mostly zeros, as one-hot columns are, in the form whose products read the least."""
-    if features.size < 2**20 or sparse.issparse(features) or np.mean(features[:: 1 + len(features) // 64] != 0) > 0.15:
-        return features
-    places = np.flatnonzero(features != 0)
-    ends = places.searchsorted(np.arange(len(features) + 1) * features.shape[1])
-    return sparse.csr_array((features.take(places), places % features.shape[1], ends), features.shape)
-
-
 class FeatureSteps(Steps):
     """On explicit features: a triangular factor of I + Φᵀ·h·Φ, which is as accurate in any units of Φ's columns."""
 
     expands = False
     _last: tuple[Array, Array | None] | None = None  # h and its factor
 
-    def __init__(self, features: Points, intercept: bool, penalized: bool, diagonal: Array | None = None) -> None:
+    def __init__(
+        self, features: Points, intercept: bool, penalized: bool, diagonal: Array | None = None, lean: Points = None
+    ) -> None:
+        """`lean` is the same features in a form that is faster to multiply by."""
         self.features, self.intercept, self.penalized = features, intercept, penalized
         self.width = features.shape[1]
-        self._operator = _without_zeros(features)
+        self._operator = features if lean is None else lean
         self.diagonal = squared_norms(self._operator) if diagonal is None else diagonal
         self.ridge = np.append(np.full(self.width, float(penalized)), [0.0] * intercept)
 

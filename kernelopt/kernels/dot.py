@@ -61,7 +61,8 @@ class DotProduct(Kernel):
 
         reach = squared_norms(X).max(initial=0)
         left = partial(split, np.float64) if split else unchanged
-        fine = Evaluator(tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=cost)
+        bare = type(self).profile is Linear.profile  # so that a compiled tile is seen to be one
+        fine = Evaluator(multiply if bare else tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=cost)
         rough = replace(fine, left=partial(split, np.float32) if split else _single, dtype=np.float32)
         return replace(fine, rough=rough) if precision == "fast" and 1e-12 < reach < 1e12 else fine
 

@@ -176,7 +176,7 @@ class Evaluator:
                 term.add_products(left, right, v, sums, *mirror)
         elif isinstance(self.tile, Factored):
             self.tile.add_products(a, b, v, sums, *mirror)
-        elif v.ndim == 1 and (fused := self.fused(a, b)):
+        elif v.ndim == 1 and isinstance(a, np.ndarray) and (fused := self.fused(a, b)):
             fused.add_products(a, b, v, sums, *mirror)
         else:
             for columns in spans(len(v), max(1, self.tile_area(b) // len(sums))):

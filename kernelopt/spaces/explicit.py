@@ -50,8 +50,12 @@ class FeatureSpace(Space):
         self.squared_lengths = np.concatenate(parallel.run(fill, row_blocks(self.matrix), isinstance(kernel, Linear)))
         finite(1e8 * self.squared_lengths.sum(), kernel)
 
+    @cached_property
+    def lean(self) -> Points:
+        return tall.without_zeros(self.matrix)
+
     def scores(self, v: Array) -> Array:
-        return tall.times(self.matrix, v)
+        return tall.times(self.lean, v)
 
     def noise(self, v: Array) -> Array:
         if (
@@ -85,7 +89,7 @@ class FeatureSpace(Space):
         return float(v @ v)
 
     def lift(self, coef: Array) -> Array:
-        return tall.combination(coef, self.matrix)
+        return tall.combination(coef, self.lean)
 
     def from_kernel(self, coef: Array) -> Array:
         return self.lift(coef) + (0 if self.basis.origin is None else coef.sum() * self.basis.origin)
@@ -98,7 +102,7 @@ class FeatureSpace(Space):
 
     @cached_property
     def gram(self) -> Gram:
-        return Gram(Linear().evaluator(self.matrix, "fast"), self.matrix, linear=True)
+        return Gram(Linear().evaluator(self.matrix, "fast"), self.matrix, self.lean)
 
     @cached_property
     def span(self) -> Span:

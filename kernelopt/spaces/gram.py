@@ -21,8 +21,9 @@ class Gram:
 
     keeps_all = False  # whether every row that a product needs stays in memory
 
-    def __init__(self, evaluator: Evaluator, X: Points, linear: bool = False) -> None:
-        self.linear = linear  # K = X·Xᵀ, so that a product can go through w
+    def __init__(self, evaluator: Evaluator, X: Points, lean: Points | None = None) -> None:
+        """Given `lean`, which is X in the form that is fastest to read, K = X·Xᵀ and a product goes through w."""
+        self.lean, self.linear = lean, lean is not None
         self.evaluator, self.X, self.size = evaluator, X, X.shape[0]
         self.eps = float(np.finfo(evaluator.dtype).eps)
         self.memory = 0.0  # bytes that may be spent on keeping the last triangle
@@ -90,9 +91,7 @@ class Gram:
         if not (len(columns) and len(rows)):
             return np.zeros(len(rows))
         if self.linear:
-            few = 3 * len(columns) < self.size
-            w = weights @ take(self.X, columns) if few else np.bincount(columns, weights, self.size) @ self.X
-            return take(self.X, rows) @ w if 3 * len(rows) < self.size else tall.times(self.X, w)[rows]
+            return self._through_w(columns, weights, rows)
         if "matrix" in vars(self):
             return (self.matrix @ np.bincount(columns, weights, self.size))[rows].astype(np.float64, copy=False)
         (square, triangle), cost = self._square, self.evaluator.cost
@@ -119,6 +118,13 @@ class Gram:
         out[outside] = self._plain(columns, weights, outside)
         out[square] += self._plain(columns[rest], weights[rest], square)
         return out[rows]
+
+    def _through_w(self, columns: Array, weights: Array, rows: Array) -> Array:
+        X, lean = self.X, self.lean
+        assert lean is not None
+        few = self.size * lean.size / max(X.size, 1) / 3  # rows, which are copied sooner than all are read
+        w = weights @ take(X, columns) if len(columns) < few else np.bincount(columns, weights, self.size) @ lean
+        return take(X, rows) @ w if len(rows) < few else tall.times(lean, w)[rows]
 
     def triangle(self, memory: float, rows: Array | None = None) -> Triangle:
         return Triangle(self.evaluator, self.left_of(rows), memory)
