@@ -170,12 +170,17 @@ class Planner:
             routes.append(Route("newton", space, _stepping(newton, _dense if small else _conjugate_gradients)))
         if isinstance(loss, Piecewise):
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
-            # A linear kernel's products are cheap, so Newton's method goes first there even on a sparse dual.
-            sparse_dual = (loss.lower == 0 or loss.epsilon > 0) and not self.linear
-            routes.insert(
-                0 if sparse_dual else len(routes), Route("working_set", space, partial(_working_set, patience=patience))
-            )
+            route = Route("working_set", space, partial(_working_set, patience=patience))
+            routes.insert(0 if self._prefers_pairs(loss) else len(routes), route)
         return routes
+
+    def _prefers_pairs(self, loss: Piecewise) -> bool:
+        """To Newton's method. Never for a linear kernel, whose products are cheap."""
+        if loss.lower == 0 or loss.epsilon > 0:  # the dual is sparse
+            return not self.linear
+        # Under a large C, Newton's steps are cut short by the rows that they bring into a loss's curved stretch.
+        size, stiff = self.objective.size, self.objective.risk.cost.mean() > 2 * loss.q
+        return stiff and not loss.quadratic and self.phi is None and SMALL < size and size**2 <= self.memory
 
 
 def _working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 import kernelopt as ko
 from kernelopt import kernels, losses
-from kernelopt.engines import blocks, face, kept, working_set
+from kernelopt.engines import blocks, cholesky, face, kept, working_set
 from kernelopt.kernels import radial
 from tests.samples import classification, model_for
 
@@ -94,6 +94,29 @@ def test_each_newton_step_on_a_flat_face_gets_somewhere(most_pins, monkeypatch):
     assert gradient == pytest.approx(wanted - K @ step, abs=1e-8) and abs(step.sum()) < 1e-8
     assert (np.abs(beta) <= ends).all() and np.count_nonzero(np.abs(beta) == 1e3) >= min(most_pins // 2, 50)
     assert step @ (wanted + gradient) / 2 > 5 * np.count_nonzero(step)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("size", "whole"), [(1, 1500), (300, 1500), (193, 0), (700, 0)])
+def test_a_factor_by_panels_is_numpys(size, whole, dtype, monkeypatch, random):
+    monkeypatch.setattr(cholesky, "_WHOLE", whole)
+    monkeypatch.setattr(cholesky, "_TASK", 100)
+    H, rows = rbf_kernel(random.normal(size=(size, 3))) + np.eye(size), random.normal(size=(40, size))
+    L, expected, error = H.astype(dtype), np.linalg.cholesky(H), 300 * np.finfo(dtype).eps
+    assert cholesky.factor(L, lambda: False) and np.tril(L) == pytest.approx(expected, abs=error)
+    assert cholesky.forward(L, rows.astype(dtype)).T == pytest.approx(np.linalg.solve(expected, rows.T), abs=error)
+    assert cholesky.backward(L, rows[0]) == pytest.approx(np.linalg.solve(expected.T, rows[0]), abs=error)
+    assert not cholesky.factor(H.astype(dtype), lambda: True)
+    H[-1, -1] = 0
+    assert not cholesky.factor(H.astype(dtype), lambda: False)
+
+
+@pytest.mark.parametrize(("C", "solver"), [(100, "working_set"), (1, "newton")])
+def test_a_stiff_huber_loss_goes_to_the_working_set(C, solver):
+    model = model_for(losses.Huber(0.1), 600, 4, C=C)
+    found = model.solve()
+    assert found.solver == solver
+    assert found.objective == pytest.approx(model.solve(solver="interior_point").objective, rel=2e-6)
 
 
 def narrow_regression(rows):

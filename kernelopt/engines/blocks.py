@@ -108,7 +108,7 @@ class Blocks:
             lower[0], upper[0] = -np.inf, np.inf
         if self.slow:
             self.slow = False
-            self._newton_step(gradient, box)
+            self._newton_step(gradient, box, job)
         rounds = _ROUNDS if self.K.dtype == np.float64 else _ROUNDS / 2
         while rounds > 0:
             moves = 3 * size if inexact else self._turn(box)
@@ -118,9 +118,8 @@ class Blocks:
             if solved or job.overdue or self.effort.exhausted:
                 break
             self.waited += made * size
-            # Many more may have come free meanwhile. And a turn has a limit, which a large factorization far exceeds.
-            if 2 * made > self._turn(box) and self.waited > np.count_nonzero(box.free) ** 3 / 160:
-                self._newton_step(gradient, box)
+            # Many more may have come free meanwhile.
+            if 2 * made > self._turn(box) and self._newton_step(gradient, box, job):
                 self.effort.spend(made * size, dual)
         # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
@@ -133,7 +132,11 @@ class Blocks:
         """Pairwise moves find which multipliers are free. At first they get as long as the Newton step would take."""
         return max(newton_moves(len(box.beta), np.count_nonzero(box.free)) // self.haste, 3 * len(box.beta) // 2)
 
-    def _newton_step(self, gradient: Array, box: Box) -> None:
-        if self.K.nbytes + np.count_nonzero(box.free[1:]) ** 2 * self.K.itemsize <= self.memory:
-            newton_step(self.K, gradient, box)
-            self.haste = _HASTE
+    def _newton_step(self, gradient: Array, box: Box, job: Job) -> bool:
+        """Unless it does not fit, or would take longer than all the moves so far, as one that outlasts a turn may."""
+        free = np.count_nonzero(box.free[1:])
+        if free**3 / 240 > max(self.waited, 1e9) or self.K.nbytes + free**2 * self.K.itemsize > self.memory:
+            return False
+        newton_step(self.K, gradient, box, lambda: job.overdue)
+        self.haste = _HASTE
+        return True

@@ -1,5 +1,6 @@
 """A Newton step on the free multipliers of a block, which finishes what pairwise moves only approach."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import linalg
 
 from ..arrays import Array
 from ..crew import team_for
+from . import cholesky
 from .reading import gather
 
 _PIN_ROUNDS, _MOST_PINS = 12, 800
@@ -24,8 +26,11 @@ class Box(NamedTuple):
         return (self.lower < self.beta) & (self.beta < self.upper) & ((self.beta != 0) | (not self.epsilon))
 
 
-def newton_step(K: Array, gradient: Array, box: Box) -> None:
-    """Move β toward the optimum over its free entries, and update `gradient`. Entry 0 is the phantom row."""
+def newton_step(K: Array, gradient: Array, box: Box, stops: Callable[[], bool] = bool) -> None:
+    """Unless it `stops`, move β toward the optimum over its free entries and update `gradient`.
+
+    Entry 0 is the phantom row.
+    """
     free, balanced = np.flatnonzero(box.free[1:]) + 1, box.upper[0] == 0
     if len(free) < 2:
         return
@@ -34,7 +39,7 @@ def newton_step(K: Array, gradient: Array, box: Box) -> None:
     ceiling = np.where((beta < 0) & (box.epsilon > 0), 0, box.upper[free])
     pull = gradient[free] + (box.paid[free] - box.epsilon * np.sign(beta))
     pull -= pull.mean() if balanced else gradient[0]
-    step = _direction(K, free, pull, floor - beta, ceiling - beta, balanced)
+    step = _direction(K, free, pull, floor - beta, ceiling - beta, balanced, stops)
     if step is None:
         return
     change = np.zeros(len(gradient))
@@ -48,7 +53,9 @@ def newton_step(K: Array, gradient: Array, box: Box) -> None:
         box.beta[free] = np.where(reach <= length, np.where(step > 0, ceiling, floor), beta + length * step)
 
 
-def _direction(K: Array, free: Array, pull: Array, low: Array, high: Array, balanced: bool) -> Array | None:
+def _direction(
+    K: Array, free: Array, pull: Array, low: Array, high: Array, balanced: bool, stops: Callable[[], bool]
+) -> Array | None:
     """The Newton step, with the entries that would leave [low, high] pinned there. Each pin, like the zero sum,
     is one more equality on the same Cholesky factor.
 
@@ -60,21 +67,20 @@ def _direction(K: Array, free: Array, pull: Array, low: Array, high: Array, bala
     gather(team_for(H.size), K, free, free, H)
     H.flat[:: count + 1] *= 1 + 4 * np.finfo(K.dtype).eps * np.sqrt(count)
     H.flat[:: count + 1] += np.linalg.norm(pull) / np.sqrt(count) / (high - low)
-    potrf, trtrs = linalg.get_lapack_funcs(("potrf", "trtrs"), [H])
-    L, failed = potrf(H.T, lower=True, overwrite_a=True, clean=False)
-    if failed or not size:
+    if not (size and cholesky.factor(H, stops)):
         return None
 
-    def half_solve(rhs: Array, back: bool = False) -> Array:
-        return trtrs(L, rhs.astype(K.dtype), lower=True, trans=back)[0].astype(np.float64)
+    def whitened(rows: Array) -> Array:
+        return cholesky.forward(H, rows.astype(K.dtype, copy=False)).astype(np.float64, copy=False)
 
-    target, W = half_solve(pull / size), half_solve(np.ones((count, 1)))[:, : int(balanced)]
-    pins, values = np.arange(0), np.zeros(W.shape[1])
+    both = whitened(np.array([pull / size, np.ones(count)]))
+    target, W = both[0], both[1 : 1 + int(balanced)]
+    pins, values, overlaps = np.arange(0), np.zeros(len(W)), W @ W.T
     for _ in range(_PIN_ROUNDS):
-        *_, forces, failed = linalg.lapack.dposv(W.T @ W, target @ W - values / size) if len(values) else (values, 0)
+        *_, forces, failed = linalg.lapack.dposv(overlaps, W @ target - values / size) if len(values) else (values, 0)
         if failed:
             return None
-        step = size * half_solve(target - W @ forces, back=True)
+        step = size * cholesky.backward(H, target - forces @ W)
         step[pins] = values[int(balanced) :]
         crossing = np.flatnonzero((step < low) | (step > high))
         if not len(crossing) or not (spare := min(count // 2, _MOST_PINS) - len(pins)):
@@ -82,9 +88,11 @@ def _direction(K: Array, free: Array, pull: Array, low: Array, high: Array, bala
         if len(crossing) > spare:  # aim only as far as fewer of them would cross
             target *= np.sort((np.clip(step, low, high) / step)[crossing])[spare // 2]
             continue
-        units = np.zeros((count, len(crossing)), K.dtype, order="F")
-        units[crossing, np.arange(len(crossing))] = 1
-        W, pins = np.hstack([W, half_solve(units)]), np.append(pins, crossing)
+        units = np.zeros((len(crossing), count), K.dtype)
+        units[np.arange(len(crossing)), crossing] = 1
+        W, pins = np.vstack([W, whitened(units)]), np.append(pins, crossing)
+        overlaps = np.pad(overlaps, (0, len(crossing)))
+        overlaps[:, len(values) :] = W @ W[len(values) :].T  # only the upper triangle is read
         values = np.append(values, np.clip(step, low, high)[crossing])
     if balanced:
         step[np.delete(np.arange(count), pins)] -= step.sum() / (count - len(pins))
