@@ -102,13 +102,13 @@ def test_a_factor_by_panels_is_numpys(size, whole, dtype, monkeypatch, random):
     monkeypatch.setattr(cholesky, "_WHOLE", whole)
     monkeypatch.setattr(cholesky, "_TASK", 100)
     H, rows = rbf_kernel(random.normal(size=(size, 3))) + np.eye(size), random.normal(size=(40, size))
-    L, expected, error = H.astype(dtype), np.linalg.cholesky(H), 300 * np.finfo(dtype).eps
+    L, expected, error = H.astype(dtype).T, np.linalg.cholesky(H), 300 * float(np.finfo(dtype).eps)
     assert cholesky.factor(L, lambda: False) and np.tril(L) == pytest.approx(expected, abs=error)
     assert cholesky.forward(L, rows.astype(dtype)).T == pytest.approx(np.linalg.solve(expected, rows.T), abs=error)
     assert cholesky.backward(L, rows[0]) == pytest.approx(np.linalg.solve(expected.T, rows[0]), abs=error)
-    assert not cholesky.factor(H.astype(dtype), lambda: True)
+    assert not cholesky.factor(H.astype(dtype).T, lambda: True)
     H[-1, -1] = 0
-    assert not cholesky.factor(H.astype(dtype), lambda: False)
+    assert not cholesky.factor(H.astype(dtype).T, lambda: False)
 
 
 @pytest.mark.parametrize(("C", "solver"), [(100, "working_set"), (1, "newton")])

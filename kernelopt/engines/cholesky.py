@@ -12,15 +12,14 @@ _PANEL, _WHOLE = 192, 1_500  # columns; up to the second, one call to LAPACK is 
 _TASK = 1_500  # rows
 
 
-def factor(H: Array, stops: Callable[[], bool]) -> bool:
-    """Overwrite the lower triangle of H with L. False if H has no such factor, or it `stops` before the end."""
+def factor(H: Array, stops: Callable[[], bool] = bool) -> bool:
+    """Overwrite the lower triangle of H, in Fortran order, with L. False if there is none, or it `stops` first."""
     potrf = linalg.get_lapack_funcs("potrf", [H])
     for panel in _panels(H):
         _subtract_earlier(H[panel.start :], H, panel)
-        upper, failed = potrf(H[panel, panel].T, overwrite_a=True, clean=False)
+        H[panel, panel], failed = potrf(H[panel, panel], lower=True, overwrite_a=True, clean=False)
         if failed or stops():
             return False
-        H[panel, panel] = upper.T
         _divide(H[panel.stop :], H, panel)
     return True
 
@@ -35,16 +34,16 @@ def forward(L: Array, rows: Array) -> Array:
 
 def backward(L: Array, vector: Array) -> Array:
     """L⁻ᵀ·vector."""
-    return linalg.get_blas_funcs("trsv", [L])(L.T, vector.astype(L.dtype)).astype(np.float64)
+    return linalg.get_blas_funcs("trsv", [L])(L, vector.astype(L.dtype), lower=True, trans=True).astype(np.float64)
 
 
 def _panels(L: Array) -> list[slice]:
-    return [*spans(len(L), _PANEL if len(L) > _WHOLE else len(L))]
+    return [*spans(len(L), _PANEL if len(L) > _WHOLE else _WHOLE)]
 
 
 def _subtract_earlier(rows: Array, L: Array, panel: slice) -> None:
     def subtract(part: slice) -> None:
-        rows[part, panel] -= rows[part, : panel.start] @ L[panel, : panel.start].T
+        rows[part, panel] -= (L[panel, : panel.start] @ rows[part, : panel.start].T).T
 
     if panel.start:
         parts = 1 if len(rows) < 32 else 2 + len(rows) // (2 * _TASK) * 2
@@ -54,4 +53,5 @@ def _subtract_earlier(rows: Array, L: Array, panel: slice) -> None:
 def _divide(rows: Array, L: Array, panel: slice) -> None:
     """On one thread, since SciPy holds the GIL."""
     if len(rows):
-        rows[:, panel] = linalg.get_blas_funcs("trsm", [L])(1.0, L[panel, panel].T, rows[:, panel].T, trans_a=True).T
+        trsm = linalg.get_blas_funcs("trsm", [L])
+        rows[:, panel] = trsm(1.0, L[panel, panel], rows[:, panel], side=True, lower=True, trans_a=True)

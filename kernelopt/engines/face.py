@@ -67,11 +67,11 @@ def _direction(
     gather(team_for(H.size), K, free, free, H)
     H.flat[:: count + 1] *= 1 + 4 * np.finfo(K.dtype).eps * np.sqrt(count)
     H.flat[:: count + 1] += np.linalg.norm(pull) / np.sqrt(count) / (high - low)
-    if not (size and cholesky.factor(H, stops)):
+    if not (size and cholesky.factor(L := H.T, stops)):
         return None
 
     def whitened(rows: Array) -> Array:
-        return cholesky.forward(H, rows.astype(K.dtype, copy=False)).astype(np.float64, copy=False)
+        return cholesky.forward(L, rows.astype(K.dtype, copy=False)).astype(np.float64, copy=False)
 
     both = whitened(np.array([pull / size, np.ones(count)]))
     target, W = both[0], both[1 : 1 + int(balanced)]
@@ -80,7 +80,7 @@ def _direction(
         *_, forces, failed = linalg.lapack.dposv(overlaps, W @ target - values / size) if len(values) else (values, 0)
         if failed:
             return None
-        step = size * cholesky.backward(H, target - forces @ W)
+        step = size * cholesky.backward(L, target - forces @ W)
         step[pins] = values[int(balanced) :]
         crossing = np.flatnonzero((step < low) | (step > high))
         if not len(crossing) or not (spare := min(count // 2, _MOST_PINS) - len(pins)):
@@ -88,7 +88,7 @@ def _direction(
         if len(crossing) > spare:  # aim only as far as fewer of them would cross
             target *= np.sort((np.clip(step, low, high) / step)[crossing])[spare // 2]
             continue
-        units = np.zeros((len(crossing), count), K.dtype)
+        units = np.zeros((len(crossing), count), K.dtype, order="F")
         units[np.arange(len(crossing)), crossing] = 1
         W, pins = np.vstack([W, whitened(units)]), np.append(pins, crossing)
         overlaps = np.pad(overlaps, (0, len(crossing)))

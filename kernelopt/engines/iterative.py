@@ -9,7 +9,7 @@ from ..spaces import Space
 from .gradients import Gradients
 from .products import Products
 from .protocol import Job
-from .steps import Solve, Step, Steps
+from .steps import DenseSteps, Solve, Step, Steps
 
 _MOST_ITERATIONS = 100
 
@@ -26,6 +26,7 @@ class IterativeSteps(Steps):
         self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
         self.K, self._repeated = Products(gram, job.memory, stiffest), False
         self._factored: tuple[Array, Solve, Gradients] | None = None
+        self._unfinished = 0  # iterations since the last solve that reached its goal
 
     def scores(self, v: Array) -> Array:
         if not v.any():
@@ -38,6 +39,10 @@ class IterativeSteps(Steps):
         return self.K.sharper(change, h, self.job.tol * primal / 4, gap / primal) if primal > 0 else None
 
     def factor(self, h: Array) -> Solve:
+        size = self.gram.size
+        whole = 30 + size**2 / 25 / (self.product_cost + 4 * self.K.rank)  # iterations that cost as much as K's factor
+        if self.K.bounded and self._unfinished > whole and 32 * size**2 <= self.job.memory:
+            return DenseSteps(self.gram.matrix, self.intercept).factor(h)
         # The rounding of identical rows adds up, which can be too much for float32 after all.
         if self._factored and self._factored[2].indefinite and self.K.rounds:
             self._factored, self.K = None, Products(self.gram, self.job.memory, self.stiffest, rough=False)
@@ -83,7 +88,8 @@ class IterativeSteps(Steps):
                 goal < 2 * self.enough or not K.bounded,
                 lambda iteration: iteration >= most or self.job.overdue,
             )
-            if iterations > worth:
+            self._unfinished = self._unfinished + iterations if iterations >= most else 0
+            if iterations > min(worth, _MOST_ITERATIONS - 1):
                 K.rank = min(max(2 * K.rank, 32), K.largest_rank)
             _, x, scores = state[:-1].reshape(3, -1)
             return Step(delta + root * x, state[-1], e + root * x, scores)

@@ -17,6 +17,7 @@ from scipy import linalg
 
 from .. import tall
 from ..arrays import EPS, Array, Points, dense, spans, squared_norms
+from . import cholesky
 
 
 class Step(NamedTuple):
@@ -74,14 +75,13 @@ class DenseSteps(Steps):
             M = self.K * root if len(used) == len(h) else self.K[used].take(used, axis=1) * root
             M *= root[:, None]
             M.flat[:: len(M) + 1] += 1 + jitter * M.diagonal()
-            factor, failed = linalg.lapack.dpotrf(M.T, lower=True, overwrite_a=True, clean=False)
-            if not failed:
+            if cholesky.factor(M.T):
                 break
             if (jitter := 30 * jitter or 1e-14) > 1:
                 raise np.linalg.LinAlgError("the Gram matrix has no Cholesky factor")
 
         def inverse(rhs: Array) -> Array:
-            halfway = partial(linalg.blas.dtrsv, factor, lower=True)  # twice is faster than dpotrs for one vector
+            halfway = partial(linalg.blas.dtrsv, M.T, lower=True)  # twice is faster than dpotrs for one vector
             return root * halfway(halfway(root * rhs), trans=True) if len(used) else rhs
 
         per_intercept = inverse(np.ones(len(used))) if self.intercept and len(used) else None
