@@ -27,6 +27,7 @@ DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether e
 ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
 
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
+TINY = 100  # rows, up to which pairwise moves would not repay loading numba
 SMALL = 400  # rows, up to which factoring the Gram matrix is cheaper than conjugate gradients
 EXTENDED = 1_000  # rows whose scores are computed in np.longdouble as a last resort
 LARGEST = 3_000  # rows whose Gram matrix is factored at all
@@ -63,7 +64,7 @@ class Planner:
             yield from self._direct(lambda: self.features if self.explicit else self.exact, _natural)
             return
         on_gram = partial(self._iterative, lambda: self.features if self.linear else self.fast)
-        first = (self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
+        first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
         for plan in (self._sparse_newton, *first, self._careful):
             yield from plan()
 
@@ -80,7 +81,7 @@ class Planner:
         if self.sparse_step < np.inf and size >= (1 if loss.differentiable else 15) * width:  # the dual would crawl
             return True
         # On a few hundred rows, one block of pairwise moves ends before the interior-point method has got going.
-        if 100 < size <= 400 and not loss.differentiable:
+        if TINY < size <= 400 and not loss.differentiable:
             return False
         return width <= NARROW and (self.linear or size * width**2 <= 2e8)
 
@@ -96,6 +97,14 @@ class Planner:
             return False
         diagonal = polyval(squared_norms(X[:: 1 + X.shape[0] // 64]), self.phi.series)
         return bool(risk.cost.mean() * diagonal.mean() / self.width < (0.3 if risk.loss.lower else 3) * risk.scale)
+
+    def _glance(self) -> list[Route]:
+        """A polynomial often separates classes with so few rows that pairwise moves end before a few steps in w."""
+        risk = self.objective.risk
+        least = 80 if risk.loss.differentiable else 25  # features
+        applies = self.explicit and risk.has_margins and self.width > least and self.objective.size > TINY
+        route = Route("working_set", lambda: self.fast, partial(_working_set, patience=1e6 + 5 * self.dense_step))
+        return [route] * (applies and not (self.linear or risk.hard))
 
     def _sparse_newton(self) -> list[Route]:
         risk = self.objective.risk

@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 
 import kernelopt as ko
 from kernelopt import kernels
-from kernelopt.engines import iterative, products, sparse_steps
+from kernelopt.engines import iterative, products, sparse_steps, steps
 from kernelopt.spaces import Gram
 from kernelopt.spaces.coarse import CoarseTriangle, resolution
 from tests.test_working_set import forbid
@@ -78,3 +78,14 @@ def test_sparse_gradients_equal_scikit_learn(shared, intercept, monkeypatch):
     assert_allclose(ko.kernel_ridge(X, y, **options).solve(1e-13).w, peer.coef_, atol=1e-5)
     peer = LogisticRegression(fit_intercept=intercept, solver="newton-cholesky", tol=1e-12).fit(X, y > 0)
     assert_allclose(ko.kernel_logistic(X, y > 0, **options).solve(1e-13).w, peer.coef_[0], atol=1e-4)
+
+
+@pytest.mark.parametrize(("memory", "factored"), [("2 GB", True), ("30 MB", False)])
+def test_stalled_conjugate_gradients_get_a_larger_factor_or_give_way_to_a_whole_one(memory, factored, monkeypatch):
+    random = np.random.default_rng(0)
+    X, y, made = random.normal(size=(1000, 12)), random.normal(size=1000), []
+    monkeypatch.setattr(iterative, "DenseSteps", lambda *given: made.append(1) or steps.DenseSteps(*given))
+    found = ko.kernel_ridge(X, y, kernel=kernels.Polynomial(3, 0.5), C=400, intercept=False).solve(memory=memory)
+    K = (0.5 * X @ X.T + 1) ** 3
+    assert len(found.trace) < 9 and bool(made) == factored
+    assert found.decision_function(X) == pytest.approx(K @ np.linalg.solve(K + np.eye(1000) / 400, y), abs=3e-3)

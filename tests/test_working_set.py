@@ -146,3 +146,15 @@ def test_one_block_of_all_the_rows_may_fill_the_budget_but_not_pass_it(monkeypat
     tracemalloc.stop()
     assert max(sizes) == 4000 and peak < 95e6
     assert found.objective == pytest.approx(expected, rel=2e-6)
+
+
+@pytest.mark.parametrize("loss", KINKED[:2], ids=repr)
+@pytest.mark.parametrize("separable", [True, False])
+def test_a_polynomial_gets_a_glance_of_pairwise_moves_before_steps_in_w(loss, separable, random):
+    X = random.normal(size=(900, 7))
+    y = X[:, 0] > 0 if separable else random.random(900) > 0.5
+    X[:, 0] += np.where(y, 1, -1) * separable
+    model = ko.Model(X, y, loss=loss, kernel=kernels.Polynomial(3), C=100)
+    found = model.solve()
+    assert found.trace[0].solver == "working_set" and (found.solver == "working_set") == separable
+    assert found.objective == pytest.approx(model.solve(solver="interior_point").objective, rel=2e-6)
