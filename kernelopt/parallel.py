@@ -56,7 +56,7 @@ class _Process:
         while len(self.helpers) < count:
             (helper := threading.Thread(target=self._serve, name="kernelopt", daemon=True)).start()
             self.helpers[helper.native_id] = set()
-        self._send_helpers_elsewhere()
+        self.send_helpers_elsewhere()
         for _ in range(count):
             self.calls.put(call)
         self.board[0] += 1
@@ -71,7 +71,7 @@ class _Process:
                 self.watch(self.address, calls)
                 self.watchers.remove(threading.get_ident())
 
-    def _send_helpers_elsewhere(self) -> None:
+    def send_helpers_elsewhere(self) -> None:
         """Linux wakes a thread on its waker's core and, in a virtual machine, may leave it there for a whole solve."""
         if sys.platform == "linux":
             others = (allowed := os.sched_getaffinity(0)) - {_libc().sched_getcpu()} or allowed
@@ -103,6 +103,8 @@ def numerics() -> Iterator[int]:
         if process.users == 0:
             process.blas_threads = [library.num_threads for library in process.blas]
             process.set_blas_threads([1] * len(process.blas))
+            if process.watchers:  # which will take parts without being called
+                process.send_helpers_elsewhere()
         process.users += 1
     try:
         with np.errstate(all="ignore"):
@@ -180,6 +182,8 @@ def board(watch: Callable[[int, int], None], parts: int) -> int:
         watch(process.address, -1)  # so that this thread is the one to compile it
         process.watch, process.wanted = watch, wanted
         process.call_helpers(wanted, lambda: None)
+    elif not process.users:
+        process.send_helpers_elsewhere()
     return process.address
 
 

@@ -80,12 +80,12 @@ def test_sparse_gradients_equal_scikit_learn(shared, intercept, monkeypatch):
     assert_allclose(ko.kernel_logistic(X, y > 0, **options).solve(1e-13).w, peer.coef_[0], atol=1e-4)
 
 
-@pytest.mark.parametrize(("memory", "factored"), [("2 GB", True), ("30 MB", False)])
-def test_stalled_conjugate_gradients_get_a_larger_factor_or_give_way_to_a_whole_one(memory, factored, monkeypatch):
+@pytest.mark.parametrize(("rows", "memory", "factored"), [(1000, "2 GB", True), (2500, "198 MB", False)])
+def test_stalled_conjugate_gradients_get_a_larger_factor_or_a_whole_one(rows, memory, factored, monkeypatch):
     random = np.random.default_rng(0)
-    X, y, made = random.normal(size=(1000, 12)), random.normal(size=1000), []
+    X, y, made = random.normal(size=(rows, 14)), random.normal(size=rows), []
     monkeypatch.setattr(iterative, "DenseSteps", lambda *given: made.append(1) or steps.DenseSteps(*given))
     found = ko.kernel_ridge(X, y, kernel=kernels.Polynomial(3, 0.5), C=400, intercept=False).solve(memory=memory)
     K = (0.5 * X @ X.T + 1) ** 3
     assert len(found.trace) < 9 and bool(made) == factored
-    assert found.decision_function(X) == pytest.approx(K @ np.linalg.solve(K + np.eye(1000) / 400, y), abs=3e-3)
+    assert found.decision_function(X) == pytest.approx(K @ np.linalg.solve(K + np.eye(rows) / 400, y), abs=3e-3)
