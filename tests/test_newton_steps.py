@@ -83,9 +83,10 @@ def test_sparse_gradients_equal_scikit_learn(shared, intercept, monkeypatch):
 @pytest.mark.parametrize(("rows", "memory", "factored"), [(1000, "2 GB", True), (2500, "198 MB", False)])
 def test_stalled_conjugate_gradients_get_a_larger_factor_or_a_whole_one(rows, memory, factored, monkeypatch):
     random = np.random.default_rng(0)
-    X, y, made = random.normal(size=(rows, 14)), random.normal(size=rows), []
+    X, y, made, held = random.normal(size=(rows, 14)), random.normal(size=rows), [], []
     monkeypatch.setattr(iterative, "DenseSteps", lambda *given: made.append(1) or steps.DenseSteps(*given))
+    monkeypatch.setattr(iterative, "Products", lambda *given: held.append(products.Products(*given)) or held[-1])
     found = ko.kernel_ridge(X, y, kernel=kernels.Polynomial(3, 0.5), C=400, intercept=False).solve(memory=memory)
     K = (0.5 * X @ X.T + 1) ** 3
-    assert len(found.trace) < 9 and bool(made) == factored
+    assert len(held) == 1 and bool(made) == factored and (factored or held[0].rank == held[0].largest_rank)
     assert found.decision_function(X) == pytest.approx(K @ np.linalg.solve(K + np.eye(rows) / 400, y), abs=3e-3)
