@@ -14,6 +14,7 @@ type Array = NDArray[Any]
 type Points = Any
 
 EPS = float(np.finfo(np.float64).eps)
+BLOCK = 2**17  # entries that stay in the cache
 
 
 def spans(count: int, step: int) -> Iterator[slice]:
@@ -21,7 +22,7 @@ def spans(count: int, step: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def row_blocks(X: Points, entries: int = 2**17) -> Iterator[slice]:
+def row_blocks(X: Points, entries: int = BLOCK) -> Iterator[slice]:
     """Slices of the rows of X that hold about `entries` numbers each."""
     return spans(X.shape[0], max(1, entries * X.shape[0] // max(1, X.size)))
 

@@ -34,7 +34,7 @@ _give_way = types.ExternalFunction("SwitchToThread" if sys.platform == "win32" e
 
 def team_for(nanoseconds: float, most: int = 16) -> Team:
     """For so much work. The number of parts never depends on that of the threads, so no sum over them does."""
-    if nanoseconds < _WORTH_SHARING or numba.config.DISABLE_JIT:
+    if nanoseconds < _WORTH_SHARING or parallel.in_task() or numba.config.DISABLE_JIT:
         return ALONE
     parts = min(2 + 2 * int(nanoseconds / _WORTH_MORE), most)
     return _EVERY_PART, parts, parallel.board(_watch, parts)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from . import parallel
-from .arrays import Array, Points, row_blocks
+from .arrays import Array, Points
 from .errors import InputError
 
 type Columns = tuple[Hashable, ...] | None
@@ -96,7 +96,7 @@ def _copied(array: Array) -> tuple[Array, bool]:
         copy[rows] = array[rows]
         return bool(np.isfinite(copy[rows]).all())
 
-    return copy, all(parallel.run(fill, row_blocks(array))) if array.size > _LARGE else fill(...)
+    return copy, all(parallel.by_rows(fill, array)) if array.size > _LARGE else fill(...)
 
 
 def _not_finite(name: str, position: tuple[int, ...], value: float) -> InputError:

@@ -21,6 +21,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from .arrays import BLOCK, Points, row_blocks
+
 _local = threading.local()
 _LONGEST_TURN = 2e-3  # seconds; a thread that takes longer is at work that needs no GIL
 
@@ -126,6 +128,13 @@ def run[Task, Result](function: Callable[[Task], Result], tasks: Iterable[Task],
         return _shared(function, tasks) if threaded and len(tasks) > 1 and not flag else [*map(function, tasks)]
 
 
+def by_rows[Result](
+    function: Callable[[slice], Result], X: Points, entries: int = BLOCK, threaded: bool = True
+) -> list[Result]:
+    """`run` on the blocks of X's rows, for light work. A few of them take less time than a handover."""
+    return run(function, row_blocks(X, entries), threaded and X.size > 3 * BLOCK)
+
+
 def _shared[Task, Result](function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
     process = _process(os.getpid())
     queue = deque(enumerate(tasks))
@@ -173,10 +182,15 @@ def _taken[Task](queue: deque[Task]) -> Iterator[Task]:
             yield queue.popleft()
 
 
+def in_task() -> bool:
+    """Whether an enclosing `run` keeps the threads busy, however many they are."""
+    return bool(getattr(_local, "running", None))
+
+
 def board(watch: Callable[[int, int], None], parts: int) -> int:
     """The address of crew.py's board, with helpers called to `watch` it, or 0 if this thread is to work alone."""
     process = _process(os.getpid())
-    if getattr(_local, "running", None) or (wanted := min(process.threads, parts) - 1) < 1:
+    if (wanted := min(process.threads, parts) - 1) < 1:
         return 0
     if len(process.watchers) < wanted and process.calls.empty():
         watch(process.address, -1)  # so that this thread is the one to compile it
@@ -195,7 +209,7 @@ def aside() -> Iterator[None]:
     """
     _end_turn()
     yield
-    if getattr(_local, "running", None):
+    if in_task():
         _local.has_turn = _local.turns.acquire(timeout=_LONGEST_TURN)
 
 

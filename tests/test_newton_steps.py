@@ -89,4 +89,5 @@ def test_stalled_conjugate_gradients_get_a_larger_factor_or_a_whole_one(rows, me
     found = ko.kernel_ridge(X, y, kernel=kernels.Polynomial(3, 0.5), C=400, intercept=False).solve(memory=memory)
     K = (0.5 * X @ X.T + 1) ** 3
     assert len(held) == 1 and bool(made) == factored and (factored or held[0].rank == held[0].largest_rank)
-    assert found.decision_function(X) == pytest.approx(K @ np.linalg.solve(K + np.eye(rows) / 400, y), abs=3e-3)
+    errors = found.decision_function(X) - K @ np.linalg.solve(K + np.eye(rows) / 400, y)
+    assert 400 * (errors @ errors) / 2 <= 1e-6 * found.objective  # no more than the gap allows

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import parallel
-from ..arrays import Array, Points, as_csr, dense, row_blocks, spans, squared_norms, with_values
+from ..arrays import Array, Points, as_csr, dense, spans, squared_norms, with_values
 from .fused import Tile
 from .operands import dense_products
 from .sparse_rows import SplitRows, Splitter
@@ -64,7 +64,7 @@ class Frame:
 
         if P.size <= _SMALL:
             return block(P)
-        return np.concatenate(parallel.run(lambda rows: block(P[rows]), row_blocks(P)))
+        return np.concatenate(parallel.by_rows(lambda rows: block(P[rows]), P))
 
     def _moved(self, P: Points) -> Points:
         if P is self._X and self._only_block is not None:
@@ -104,7 +104,7 @@ class Frame:
             out[rows, -2] = -(self._radii[rows] if P is self._X else squared_norms(moved))
             out[rows, -1] = 1
 
-        parallel.run(fill, row_blocks(P))
+        parallel.by_rows(fill, P)
         return out
 
     def mirror(self, factor: float, left: Points) -> Points:
@@ -114,7 +114,7 @@ class Frame:
         if isinstance(left, SplitRows):
             return left.scaled(self.mirror(factor, left.common), 2 * factor)
         right = np.empty_like(left)
-        parallel.run(lambda rows: np.multiply(left[rows], 2 * factor, out=right[rows]), row_blocks(left, _LARGE))
+        parallel.by_rows(lambda rows: np.multiply(left[rows], 2 * factor, out=right[rows]), left, _LARGE)
         right[:, -2], right[:, -1] = factor, factor * left[:, -2]
         return right
 

@@ -48,12 +48,13 @@ class Fused:
 
     plain: Tile
     kind: int
+    terms: float
 
     @staticmethod
     def of(plain: Tile, width: int, terms: float, kind: int) -> Tile:
         """The faster for rows of this width with `terms` nonzeros. BLAS is faster per term, but cannot skip any."""
         faster = kind == DECAYS or 2 * terms < width + (64 if kind == POWERS else -16)
-        return Fused(plain, kind) if faster and _COMPILING else plain
+        return Fused(plain, kind, min(terms, width)) if faster and _COMPILING else plain
 
     def suits(self, a: Points, b: Points) -> bool:
         return _is_large(a.shape[0], b.shape[0])
@@ -76,7 +77,7 @@ class Fused:
     def _sweep(self, a: Array, b: Array, out: Array, v: Array, sums: Array, *mirror: Array) -> None:
         assert a.dtype == b.dtype == out.dtype and a.shape[1] == b.shape[1]
         team_for, sweep = _compiled(out.dtype)
-        _, parts, _ = team = team_for(len(b) * (a.nbytes + 25 * a.itemsize * len(a)) / 200)
+        _, parts, _ = team = team_for(len(a) * len(b) * a.itemsize * (25 + self.terms) / 200)
         each = np.zeros((parts, len(sums)))
         sweep(team, a, b, self.kind, out, v, each.ravel(), *mirror)
         if len(sums):

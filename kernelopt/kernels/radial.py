@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import gammainc
 
 from .. import inputs, parallel
-from ..arrays import Array, Points, frozen, row_blocks, squared_norms
+from ..arrays import Array, Points, frozen, squared_norms
 from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
@@ -193,7 +193,7 @@ class Gaussian(_Exponential):
             variance = np.repeat(shares, stored) @ (X.data - mean) ** 2 + shares @ (X.shape[1] - stored) * mean**2
         else:
             mean = (shares @ X).sum()
-            variance = sum(parallel.run(lambda rows: shares[rows] @ squared_norms(X[rows] - mean), row_blocks(X)))
+            variance = sum(parallel.by_rows(lambda rows: shares[rows] @ squared_norms(X[rows] - mean), X))
         if variance <= (1e-12 * mean) ** 2 and X.min() == X.max():
             return Gaussian(gamma=1.0)
         if not 1e-300 < variance < 1e300:

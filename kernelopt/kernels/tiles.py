@@ -157,7 +157,7 @@ class Evaluator:
         v, threaded = v.astype(self.dtype, copy=False), self.worth_threads(left, right)
         height, area = self.panel_rows(left, right), self.tile_area(right)
         if v.ndim == 1 and self._never_stores(left, right):
-            height = height if threaded else max(height, min(len(out), _FUSED_ROWS))
+            height = height if threaded else max(height, min(_FUSED_AREA // right.shape[0] - 64, _FUSED_ROWS))
             height, area = height + (-height % 64 if height > 256 else 0), _FUSED_AREA  # whole strips of lanes
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], area // height)]
 

@@ -47,7 +47,7 @@ class FeatureSpace(Space):
                 self.matrix[rows] = self.basis(X[rows])
             return squared_norms(self.matrix[rows])
 
-        self.squared_lengths = np.concatenate(parallel.run(fill, row_blocks(self.matrix), isinstance(kernel, Linear)))
+        self.squared_lengths = np.concatenate(parallel.by_rows(fill, self.matrix, threaded=isinstance(kernel, Linear)))
         finite(1e8 * self.squared_lengths.sum(), kernel)
 
     @cached_property
