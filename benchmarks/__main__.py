@@ -1,6 +1,6 @@
 import argparse
 
-from . import data, estimators, machines, networks, programs, published, scale, smooth, stress, untuned, width
+from . import data, estimators, machines, networks, programs, published, scale, scan, smooth, stress, untuned, width
 
 DEFAULT = [
     machines.svm,
@@ -28,6 +28,7 @@ ON_REQUEST = [
     published.published,
     stress.stress,
     width.width,
+    scan.scan,
 ]
 SUITES = {suite.__name__: suite for suite in DEFAULT + ON_REQUEST}
 
@@ -39,7 +40,7 @@ parser = argparse.ArgumentParser(
 )
 parser.add_argument("suites", nargs="*", metavar="suite")
 parser.add_argument("--data", help="a folder of <name>.npz files; without it the sets are downloaded")
-parser.add_argument("--seed", type=int, default=0, help="which data the untuned suite draws")
+parser.add_argument("--seed", type=int, default=0, help="which data the untuned and scan suites draw")
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - SUITES.keys():
     parser.error(f"no such suite: {', '.join(unknown)}")
