@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 # numba renews a cached function only when its own file changes, so its name also stands for the files it may call.
 _CALLED = sorted(
-    path for name in ("crew", "engines/*", "kernels/*") for path in Path(__file__).parent.glob(f"{name}.py")
+    path for name in ("compiled", "crew", "engines/*", "kernels/*") for path in Path(__file__).parent.glob(f"{name}.py")
 )
 _VERSION = crc32(b"".join(path.read_bytes() for path in _CALLED))
 _OPTIONS: dict[str, Any] = {

@@ -55,23 +55,34 @@ class _Process:
 
     def call_helpers(self, count: int, call: Callable[[], None]) -> None:
         """A ThreadPoolExecutor would take twice as long to hand over, which a solve does hundreds of times."""
-        while len(self.helpers) < count:
+        self.wake(count, count, functools.partial(self._call_and_stay, call))
+        self.board[0] += 1
+
+    def wake(self, count: int, among: int, call: Callable[[], None]) -> None:
+        while len(self.helpers) < among:
             (helper := threading.Thread(target=self._serve, name="kernelopt", daemon=True)).start()
             self.helpers[helper.native_id] = set()
         self.send_helpers_elsewhere()
         for _ in range(count):
             self.calls.put(call)
-        self.board[0] += 1
 
     def _serve(self) -> None:
         np.seterr(all="ignore")
         while True:
             self.calls.get()()
-            calls = int(self.board[0])
-            if self.watch and self.calls.empty() and len(self.watchers) < self.wanted:
-                self.watchers.add(threading.get_ident())
-                self.watch(self.address, calls)
-                self.watchers.remove(threading.get_ident())
+
+    def _call_and_stay(self, call: Callable[[], None]) -> None:
+        call()
+        calls = int(self.board[0])
+        if self.calls.empty():
+            self.stay(calls)
+
+    def stay(self, calls: int) -> None:
+        """Watch the board, if this helper is wanted there, until there have been more than so many `calls`."""
+        if self.watch and len(self.watchers) < self.wanted:
+            self.watchers.add(threading.get_ident())
+            self.watch(self.address, calls)
+            self.watchers.remove(threading.get_ident())
 
     def send_helpers_elsewhere(self) -> None:
         """Linux wakes a thread on its waker's core and, in a virtual machine, may leave it there for a whole solve."""
@@ -190,12 +201,15 @@ def in_task() -> bool:
 def board(watch: Callable[[int, int], None], parts: int) -> int:
     """The address of crew.py's board, with helpers called to `watch` it, or 0 if this thread is to work alone."""
     process = _process(os.getpid())
-    if (wanted := min(process.threads, parts) - 1) < 1:
+    if (allowed := process.threads - 1) < 1:
         return 0
-    if len(process.watchers) < wanted and process.calls.empty():
+    if (missing := min(allowed, parts - 1) - len(process.watchers)) > 0 and process.calls.empty():
         watch(process.address, -1)  # so that this thread is the one to compile it
-        process.watch, process.wanted = watch, wanted
-        process.call_helpers(wanted, lambda: None)
+        process.watch, process.wanted = watch, min(allowed, parts - 1)
+        process.wake(missing, process.wanted, functools.partial(process.stay, int(process.board[0])))
+    elif len(process.watchers) > allowed:  # the limit has just been lowered
+        process.wanted = allowed
+        process.board[0] += 1
     elif not process.users:
         process.send_helpers_elsewhere()
     return process.address

@@ -188,7 +188,7 @@ class Planner:
         if loss.lower == 0 or loss.epsilon > 0:  # the dual is sparse
             return not self.linear
         # Under a large C, Newton's steps are cut short by the rows that they bring into a loss's curved stretch.
-        size, stiff = self.objective.size, self.objective.risk.cost.mean() > 2 * loss.q
+        size, stiff = self.objective.size, bool(self.objective.risk.cost.mean() > 2 * loss.q)
         return stiff and not loss.quadratic and self.phi is None and SMALL < size and size**2 <= self.memory
 
 

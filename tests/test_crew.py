@@ -1,5 +1,6 @@
 """Compiled loops that helpers take parts of."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -72,6 +73,22 @@ def test_one_thread_gets_no_board_but_the_same_parts():
     _, parts, board = crew.team_for(1e7)
     with threadpool_limits(1):
         assert board and crew.team_for(1e7)[1:] == (parts, 0)
+
+
+def test_watchers_follow_the_limit_up_and_down():
+    process, values = parallel._process(os.getpid()), np.ones(10)
+
+    def reach(count):
+        for _ in range(5000):
+            add_up(crew.team_for(1e8), values, 0, values, 1)
+            time.sleep(1e-4)
+            if len(process.watchers) == count:
+                return True
+        return False
+
+    with threadpool_limits(4):
+        assert reach(3)
+    assert reach(1)
 
 
 def test_a_failed_allocation_in_one_part_reaches_the_caller_and_leaves_the_board_usable():

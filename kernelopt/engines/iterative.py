@@ -41,7 +41,7 @@ class IterativeSteps(Steps):
     def factor(self, h: Array) -> Solve:
         size = self.gram.size
         whole = 30 + size**2 / 25 / (self.product_cost + 4 * self.K.rank)  # iterations that cost as much as K's factor
-        if self.K.bounded and self._unfinished > whole and 32 * size**2 <= self.job.memory:
+        if self.K.bounded and self._unfinished > whole and 48 * size**2 <= self.job.memory:  # beside self.K
             return DenseSteps(self.gram.matrix, self.intercept).factor(h)
         # The rounding of identical rows adds up, which can be too much for float32 after all.
         if self._factored and self._factored[2].indefinite and self.K.rounds:
