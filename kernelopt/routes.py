@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy import sparse
 
+from . import tall
 from .arrays import dense, squared_norms
 from .engines.descent import descent
 from .engines.interior_point import interior_point
@@ -76,7 +77,7 @@ class Planner:
             return True
         if loss.differentiable and self.linear and not self.sparse_linear and width <= min(size, self._most_factored):
             return True
-        if not loss.differentiable and 400 < size <= 200 * width and self._is_mild():
+        if not loss.differentiable and size > 400 and self._is_mild():
             return False
         if self.sparse_step < np.inf and size >= (1 if loss.differentiable else 15) * width:  # the dual would crawl
             return True
@@ -91,9 +92,11 @@ class Planner:
         return 1_500 if self.objective.loss.quadratic else 800
 
     def _is_mild(self) -> bool:
-        """Whether C times a feature's mean square is so small that pairwise moves do not crawl."""
+        """Whether the rows per feature, and C times a feature's mean square, are so small that pairs do not crawl."""
         X, risk = self.objective.X, self.objective.risk
         if not (self.phi and self.phi.series):
+            return False
+        if self.objective.size > self.width * (400 if self.linear and tall.mostly_zeros(X) else 200):
             return False
         diagonal = polyval(squared_norms(X[:: 1 + X.shape[0] // 64]), self.phi.series)
         return bool(risk.cost.mean() * diagonal.mean() / self.width < (0.3 if risk.loss.lower else 3) * risk.scale)
