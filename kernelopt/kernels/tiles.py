@@ -154,7 +154,7 @@ class Evaluator:
     def product(self, left: Points, right: Points, v: Array) -> Array:
         """The matrix times v, never holding more than a tile per thread."""
         out = np.zeros((left.shape[0], *v.shape[1:]), np.promote_types(self.dtype, np.float64))
-        v, threaded = v.astype(self.dtype, copy=False), self.worth_threads(left, right)
+        v, threaded = v.astype(self.dtype, copy=False), self.worth_threads(left, right, stored=v.ndim > 1)
         height, area = self.panel_rows(left, right), self.tile_area(right)
         if v.ndim == 1 and self._never_stores(left, right):
             height = height if threaded else max(height, min(_FUSED_AREA // right.shape[0] - 64, _FUSED_ROWS))
@@ -195,9 +195,10 @@ class Evaluator:
         """The tile, if one compiled loop computes it for operands of this size."""
         return self.tile if isinstance(self.tile, Fused) and self.tile.suits(left, right) else None
 
-    def worth_threads(self, left: Points, right: Points) -> bool:
-        """Whether to make tasks for threads. A fused tile is shared anyway, though not the preparing of its rows."""
-        least = _SHARED if not self.fused(left, right) else _SHARED_LAZY if isinstance(left, Lazy) else _SHARED_FUSED
+    def worth_threads(self, left: Points, right: Points, stored: bool = False) -> bool:
+        """Whether to make tasks for threads. A fused tile is shared anyway, but not the work on it once `stored`."""
+        shared = not stored and self.fused(left, right)
+        least = _SHARED if not shared else _SHARED_LAZY if isinstance(left, Lazy) else _SHARED_FUSED
         return self.threaded and left.shape[0] * right.shape[0] * self.cost > least
 
     def tile_area(self, operand: Points) -> int:
