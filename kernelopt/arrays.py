@@ -1,5 +1,6 @@
 """Array types and the few helpers that treat dense and sparse rows alike."""
 
+import math
 from collections.abc import Iterator
 from copy import copy
 from typing import Any
@@ -30,6 +31,16 @@ def row_blocks(X: Points, entries: int = BLOCK) -> Iterator[slice]:
 def take(X: Points, rows: Array) -> Points:
     """X[rows], by the faster call for a dense array."""
     return X.take(rows, axis=0) if isinstance(X, np.ndarray) else X[rows]
+
+
+def where_true(mask: Array) -> Array:
+    """np.flatnonzero of a vector, in a third of its time when that is short."""
+    return mask.nonzero()[0]
+
+
+def length(v: Array) -> float:
+    """np.linalg.norm of a vector, likewise."""
+    return math.sqrt(v.dot(v))
 
 
 def typical(values: Array, most: int = 256) -> Any:

@@ -19,7 +19,7 @@ _LARGE = 2**18  # entries, from which two threads copy an array
 
 def scalar(name: str, value: Any, *, zero: bool = False, infinite: bool = False, signed: bool = False) -> float:
     """A positive finite number, or also zero, infinite or negative where the flag allows it."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+    if isinstance(value, (float, int, numbers.Real)) and not isinstance(value, bool):
         number = float(value)
         if (signed or number > 0 or (zero and number == 0)) and (math.isfinite(number) or infinite):
             return number
@@ -195,7 +195,8 @@ def distinct_labels(values: Any, counted: Array) -> Array:
         if not (missing or (array.dtype == object and any(label is None for label in array.flat))):
             labels = per_row("y", array, len(counted))[counted]
             others = labels[labels != labels[:1]]  # dropping the repeats of two is many times faster than sorting them
-            return np.unique(np.concatenate([labels[:1], others[:1], others[others != others[:1]]]))
+            rest = others[others != others[:1]]
+            return (np.unique if len(rest) else np.sort)(np.concatenate([labels[:1], others[:1], rest]))
     except InputError:
         raise
     except (TypeError, ValueError) as error:

@@ -36,7 +36,7 @@ class Risk:
         return Risk(loss, sign, target, cost, hard)
 
     def take(self, rows: Array | slice) -> Risk:
-        return replace(self, sign=self.sign[rows], target=self.target[rows], cost=self.cost[rows])
+        return Risk(self.loss, self.sign[rows], self.target[rows], self.cost[rows], self.hard, self.shifted)
 
     def signed(self, values: Array) -> Array:
         """sign·values. For regression that is the same array, not a copy."""

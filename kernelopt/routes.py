@@ -105,9 +105,10 @@ class Planner:
         """A polynomial often separates classes with so few rows that pairwise moves end before a few steps in w."""
         risk = self.objective.risk
         least = 80 if risk.loss.differentiable else 25  # features
-        applies = self.explicit and risk.has_margins and self.width > least and self.objective.size > TINY
+        if self.linear or risk.hard or self.objective.size <= TINY or not (self.explicit and risk.has_margins):
+            return []
         route = Route("working_set", lambda: self.fast, partial(_working_set, patience=1e6 + 5 * self.dense_step))
-        return [route] * (applies and not (self.linear or risk.hard))
+        return [route] * (self.width > least)
 
     def _sparse_newton(self) -> list[Route]:
         risk = self.objective.risk

@@ -110,7 +110,7 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
             if not examined:
                 existence.refuse_unattained(space)
             state = resume.state if resume and resume.route == (number, route.engine) else None
-            attempt = replace(job, alpha=alpha, state=state, iterations=limits.iterations - len(search.trace))
+            attempt = job._replace(alpha=alpha, state=state, iterations=limits.iterations - len(search.trace))
             if solution := search.follow(number, route, space, attempt):
                 return solution
             if space not in examined:

@@ -13,8 +13,8 @@ _BLOCK = 2**19  # bytes
 _LEAST_READ = 2**22  # bytes, from which a second thread repays its waking
 
 
-def _by_lanes(work: Callable[[slice], Array], A: Array, least: int = _LEAST_READ) -> list[Array]:
-    return [work(slice(0, len(A)))] if A.nbytes < least else parallel.run(work, spans(len(A), -(-len(A) // _LANES)))
+def _by_lanes(work: Callable[[slice], Array], A: Array) -> list[Array]:
+    return parallel.run(work, spans(len(A), -(-len(A) // _LANES)))
 
 
 def mostly_zeros(A: Points) -> bool:
@@ -36,6 +36,8 @@ def times(A: Points, v: Array) -> Array:
     if sparse.issparse(A):
         return A @ v
     v = v.astype(A.dtype, copy=False)
+    if A.nbytes < _LEAST_READ:
+        return (A @ v).astype(np.float64, copy=False)
     return np.concatenate(_by_lanes(lambda rows: A[rows] @ v, A), dtype=np.float64)
 
 
@@ -44,6 +46,8 @@ def combination(u: Array, A: Points) -> Array:
     if sparse.issparse(A):
         return u @ A
     u = u.astype(A.dtype, copy=False)
+    if A.nbytes < _LEAST_READ:
+        return (u @ A).astype(np.float64, copy=False)
     return sum(_by_lanes(lambda rows: u[rows] @ A[rows], A), np.zeros(A.shape[1]))
 
 
@@ -65,4 +69,5 @@ def square(A: Points, h: Array) -> Array:
             total += block.T @ block
         return total
 
-    return sum(_by_lanes(lane, A, 3 * _BLOCK), np.zeros((A.shape[1],) * 2)) * (h[0] if even else 1)
+    lanes = [lane(slice(0, len(A)))] if A.nbytes < 3 * _BLOCK else _by_lanes(lane, A)
+    return sum(lanes, np.zeros((A.shape[1],) * 2)) * (h[0] if even else 1)

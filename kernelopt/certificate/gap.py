@@ -6,11 +6,12 @@ For a feasible α the gap is a sum of terms ≥ 0, so nothing cancels and no ter
 """
 
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, length, where_true
 from ..losses import Piecewise
 from ..objective import Risk
 from ..spaces import WIDEST, FeatureSpace, Function, Space
@@ -121,10 +122,10 @@ def training_scores(space: Space, v: Array, alpha: Array) -> tuple[Array, Array,
     needed = alpha != 0 if isinstance(risk.loss, Piecewise) else np.ones(len(alpha), bool)
     while True:
         scores, noise, precise = space.screened(v, needed)
-        usable = intercept and np.isfinite(scores @ scores)
+        usable = intercept and isfinite(scores.dot(scores))
         # The rough rows have no say in b if they turn out to have no loss.
         everyone = risk.hard or precise.all() or not alpha.any()
-        voters = (risk, scores) if everyone else (risk.take(rows := np.flatnonzero(precise)), scores[rows])
+        voters = (risk, scores) if everyone else (risk.take(rows := where_true(precise)), scores[rows])
         low, high = best_intercepts(*voters) if usable else (0.0, 0.0)
         if precise.all():
             return scores, noise, (low, high)
@@ -140,12 +141,12 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     """Certify the function v against the multipliers α. Neither is trusted; both may come back improved."""
     objective = space.objective
     risk = objective.risk
-    if _constant_suffices(space) or not np.isfinite(v.sum() + alpha.sum()):
+    if _constant_suffices(space) or not isfinite(v.sum() + alpha.sum()):
         v, alpha = np.zeros_like(v), np.zeros_like(alpha)
     v = space.simplified(v)
     alpha = feasible(risk, alpha, objective.intercept)
     scores, noise, (low, high) = training_scores(space, v, alpha)
-    if not np.isfinite(scores @ scores):
+    if not isfinite(scores.dot(scores)):
         return judge(space, np.zeros_like(v), np.zeros_like(alpha), tol)
     b = (low + high) / 2
     shifted = scores + b
@@ -160,7 +161,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
 
     excess = abs(float(risk.sign @ alpha)) * objective.intercept
     # The objective's own value is a sum over rows of errors that are themselves sums, all of random sign.
-    value_noise = 2 * np.linalg.norm(alpha * point.noise) / np.sqrt(np.count_nonzero(v) or 1) + 8 * EPS * point.primal
+    value_noise = 2 * length(alpha * point.noise) / np.sqrt(np.count_nonzero(v) or 1) + 8 * EPS * point.primal
     gap = point.gap + excess * (abs(b) + risk.scale) + value_noise
     missed = float(risk.loss.slack(point.r).max()) / risk.scale if risk.hard else 0.0
     if risk.hard and not risk.has_margins:
@@ -170,7 +171,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     if relative_gap > tol and not norm and _is_rounded_zero(risk, point, tol):
         relative_gap, assumptions = 0.0, (*assumptions, _ZERO)
 
-    dual = point.primal - gap if np.isfinite(point.primal) and np.isfinite(gap) else 0.0
+    dual = point.primal - gap if isfinite(point.primal) and isfinite(gap) else 0.0
     unbalanced = max(unbalanced, ratio(excess, np.abs(alpha).sum()))
     certificate = Certificate(
         primal=float(objective.unit * point.primal),
@@ -238,7 +239,11 @@ def _constant_suffices(space: Space) -> bool:
     if objective.loss.classifies or not isinstance(objective.loss, Piecewise):
         return False
     (least, most), target = objective.loss.free_zone, objective.risk.target
-    return np.ptp(target) <= most - least if objective.intercept else least <= target.min() and target.max() <= most
+    return (
+        target.max() - target.min() <= most - least
+        if objective.intercept
+        else least <= target.min() and target.max() <= most
+    )
 
 
 def _is_rounded_zero(risk: Risk, point: _Point, tol: float) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, spans
+from ..arrays import Array, spans, where_true
 from .cache import CachedGram
 from .dual import Dual
 from .face import Box, newton_step
@@ -66,7 +66,7 @@ class Blocks:
         elif len(new):
             vacant = np.ones(max(len(rows), len(self.residents)) + 1, bool)
             vacant[0] = vacant[slots] = False
-            places = np.flatnonzero(vacant)[: len(new)]
+            places = where_true(vacant)[: len(new)]
             self.slots[self.residents] = 0
             self.residents = np.resize(self.residents, len(vacant) - 1)
             self.residents[places - 1] = new
@@ -124,7 +124,7 @@ class Blocks:
         # The loop's own gradient has gathered the rounding of every move.
         change = np.zeros(size, self.K.dtype)
         change[slots] = beta[slots] - dual.beta[rows]
-        pushed = combined(self.K, moved := np.flatnonzero(change), change[moved], size)
+        pushed = combined(self.K, moved := where_true(change), change[moved], size)
         dual.move(chosen, beta[slots], dual.gradient[chosen] - pushed[slots])
         return solved
 

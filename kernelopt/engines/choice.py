@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, where_true
 from .dual import Dual
 
 
@@ -16,10 +16,10 @@ def violators(dual: Dual, size: int, random: np.random.Generator) -> Array:
     count = (size - np.count_nonzero(chosen)) // 2
     luck = random.random(len(chosen), np.float32) + 1e-6
     for urgency in (dual.up - dual.b, dual.b - dual.down):
-        able = np.flatnonzero((urgency > -np.inf) & ~chosen)  # many equal keys would slow the partition down
+        able = where_true((urgency > -np.inf) & ~chosen)  # many equal keys would slow the partition down
         urgency = np.maximum(urgency / luck, urgency)[able]
         chosen[able[np.argpartition(urgency, -count)[-count:]] if len(able) > count else able] = True
-    return np.flatnonzero(chosen)
+    return where_true(chosen)
 
 
 def neighbors(dual: Dual, size: int, random: np.random.Generator) -> Array:

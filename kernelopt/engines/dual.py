@@ -4,7 +4,7 @@ from math import hypot
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, length, where_true
 from ..objective import Risk
 from .cache import CachedGram
 from .survey import Survey, survey
@@ -56,9 +56,9 @@ class Dual:
     def shrink(self, band: float, least: int) -> None:
         """Take out of play the rows that are content at their bound by more than `band`, but leave `least`."""
         urgency = self.urgency
-        kept = np.flatnonzero(urgency >= -band)
+        kept = where_true(urgency >= -band)
         if len(kept) < least < len(urgency):
-            kept = np.flatnonzero(urgency >= np.partition(urgency, -least)[-least])
+            kept = where_true(urgency >= np.partition(urgency, -least)[-least])
         if least <= len(kept) < 0.9 * len(self.rows):
             for name in ("rows", "gradient", "up", "down"):
                 setattr(self, name, getattr(self, name)[kept])
@@ -70,12 +70,12 @@ class Dual:
         gain = change @ (self.gradient[chosen] + gradient) / 2
         self.beta[rows] = beta
         self.gram.recurring[rows] = (self.lower[rows] < beta) & (beta < self.upper[rows]) & (beta != 0)
-        if len(chosen) < len(self.rows) and len(moved := np.flatnonzero(change)):
+        if len(chosen) < len(self.rows) and len(moved := where_true(change)):
             others = np.ones(len(self.rows), bool)
             others[chosen] = False
             self.gradient[others] -= self.gram.combine(rows[moved], change[moved], self.rows[others])
         self.gradient[chosen] = gradient
-        self.account(gain, growth, float(np.linalg.norm(change * self.gram.noise[rows])))
+        self.account(gain, growth, length(change * self.gram.noise[rows]))
 
     def account(self, gain: float, growth: float, reach: float, surveyed: Survey | None = None) -> None:
         """After a move with this gain in the dual's smooth part, growth in Σ|β| and `reach` in units of noise."""

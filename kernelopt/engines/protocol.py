@@ -1,14 +1,12 @@
 """What an engine is given and what it yields."""
 
 import time
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..arrays import Array
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     tol: float
     memory: float  # bytes that the engine may spend on kernel values and factors
     deadline: float = float("inf")

@@ -115,7 +115,8 @@ class FeatureSteps(Steps):
         self.width = features.shape[1]
         self._operator = features if lean is None else lean
         self.diagonal = squared_norms(self._operator) if diagonal is None else diagonal
-        self.ridge = np.append(np.full(self.width, float(penalized)), [0.0] * intercept)
+        self.ridge = np.zeros(self.width + intercept)
+        self.ridge[: self.width] = penalized
 
     def scores(self, v: Array) -> Array:
         return tall.times(self._operator, v)
@@ -137,7 +138,7 @@ class FeatureSteps(Steps):
         features = self._single if rough else self.features
         M[:width, :width] += tall.square(features, h)
         if self.intercept:
-            M[:, width] = np.append(tall.combination(h, self._operator), h.sum())
+            M[:width, width], M[width, width] = tall.combination(h, self._operator), h.sum()
         R, failed = linalg.lapack.dpotrf(M)
         if not failed and (R.diagonal() ** 2 > 1e-11 * M.diagonal()).all():
             return R
@@ -162,7 +163,7 @@ class FeatureSteps(Steps):
             for _ in range(rounds):
                 moved = beta + delta_beta
                 mismatch = tall.combination(moved, self._operator) - self.penalized * (v + x[: self.width])
-                change = linalg.lapack.dpotrs(R, np.append(mismatch, [moved.sum()] * self.intercept))[0]
+                change = linalg.lapack.dpotrs(R, np.concatenate([mismatch, [moved.sum()] * self.intercept]))[0]
                 change_in_scores = self.scores(change[: self.width])
                 x += change
                 scores += change_in_scores

@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..arrays import where_true
 from ..certificate.gap import training_scores
 from ..spaces import Space
 from .blocks import Blocks, Effort
@@ -133,7 +134,7 @@ class _Search:
         """One triangle in float64 costs less than most rows in float32, and then their triangle for the certificate."""
         if not self.precise:
             self._use(precise=True)
-        self.gram.keep(np.flatnonzero(self.gram.slots < 0))
+        self.gram.keep(where_true(self.gram.slots < 0))
 
     def _expect_all_free(self) -> None:
         """Then one block of all the rows is best, or failing that a large cache if entries are costly."""

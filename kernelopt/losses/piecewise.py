@@ -23,7 +23,7 @@ class Piecewise(Loss):
     def check(self) -> None:
         super().check()
         q, _ = (inputs.scalar(name, getattr(self, name), zero=True) for name in ("q", "epsilon"))
-        if not q and np.isinf(self.upper - self.lower):
+        if not q and self.upper - self.lower == np.inf:
             raise InputError(f"{self!r} is infinite: an infinite bound needs q > 0. For zero loss, use C=inf.")
 
     def _beyond_tube(self, r: Array) -> Array:

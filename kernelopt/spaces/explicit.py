@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .. import memory, parallel, tall
-from ..arrays import EPS, Array, Points, dense, row_blocks, squared_norms, typical, with_values
+from ..arrays import EPS, Array, Points, dense, length, row_blocks, squared_norms, typical, with_values
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..kernels.features import LINEAR
@@ -16,8 +16,6 @@ from .base import Space, Span
 from .bases import Basis
 from .functions import Function, Hyperplane
 from .gram import Gram
-
-_MANY = 1_000  # rows
 
 
 def _is_central(sample: Array, median: Array) -> bool:
@@ -61,16 +59,16 @@ class FeatureSpace(Space):
         if (
             self._lengths is not None and self.objective.loss.differentiable
         ):  # where a looser bound adds next to nothing
-            bound = 2 * EPS * np.linalg.norm(v) * self._lengths
+            bound = 2 * EPS * length(v) * self._lengths
             if bound.max() < 5e-14 * self.objective.risk.scale:
                 return bound
         return 2 * EPS * np.concatenate([sizes @ np.abs(v) for _, sizes in self._sizes_by_block()])
 
     @cached_property
     def _lengths(self) -> Array | None:
-        """The rows' lengths, if they bound the rounding. That spares a pass over many rows."""
+        """The rows' lengths, if they bound the rounding. That spares a pass over the rows."""
         plain = type(self.basis) is Basis and not self.objective.kernel.finite_map(self.objective.X).rounds
-        return np.sqrt(self.squared_lengths) if plain and self.objective.size > _MANY else None
+        return np.sqrt(self.squared_lengths) if plain else None
 
     def lift_noise(self, coef: Array) -> Array:
         """How far rounding may have moved each entry of lift(coef)."""
@@ -97,8 +95,8 @@ class FeatureSpace(Space):
     def distance(self, v: Array, coef: Array, negligible: float) -> float:
         apart = np.abs(v - self.lift(coef))
         if self._lengths is not None and (blur := 2 * EPS * (np.abs(coef) @ self._lengths)) < negligible:
-            return float(np.linalg.norm(apart) + blur)
-        return float(np.linalg.norm(apart + self.lift_noise(coef)))
+            return length(apart) + blur
+        return length(apart + self.lift_noise(coef))
 
     @cached_property
     def gram(self) -> Gram:

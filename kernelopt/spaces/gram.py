@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import tall
-from ..arrays import Array, Points, frozen, take
+from ..arrays import Array, Points, frozen, take, where_true
 from ..kernels.operands import Lazy
 from ..kernels.tiles import Evaluator
 from .triangle import Triangle
@@ -83,7 +83,7 @@ class Gram:
 
     def dot(self, v: Array, rows: Array | None = None) -> Array:
         """K[rows, :]·v for sorted `rows`, at the cost of v's nonzero entries."""
-        columns = np.flatnonzero(v != 0)
+        columns = where_true(v != 0)
         return self.combine(columns, v[columns], np.arange(self.size) if rows is None else rows)
 
     def combine(self, columns: Array, weights: Array, rows: Array) -> Array:
@@ -103,7 +103,7 @@ class Gram:
         if triangle and len(rows) < _SHORT and 2 * known > len(square):
             out = self.evaluator.product(self.left_of(rows), triangle.right, v[square])
             v[square] = 0
-            return out + self._plain(rest := np.flatnonzero(v), v[rest], rows)
+            return out + self._plain(rest := where_true(v), v[rest], rows)
         if not (triangle and triangle.kept_panels and known * min(len(rows), len(square)) * cost > triangle.cost):
             square = rows[v[rows] != 0]
             if len(square) ** 2 * cost < _MIRRORED or len(square) < len(rows) // 8:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import EPS, Array, typical
+from ..arrays import EPS, Array, typical, where_true
 from .gram import Gram
 
 _WORTH_SCREENING = 2**17  # kernel values in a full pass
@@ -30,7 +30,8 @@ class Scorer:
             return self._extended(*self.answer, needed)
         change = v - self.rough_v
         needed = needed | (v != 0) | (change != 0)
-        if not rough or gram.held or gram.size * np.count_nonzero(v != 0) < _WORTH_SCREENING or needed.mean() > 0.8:
+        few = gram.size * np.count_nonzero(v != 0) < _WORTH_SCREENING
+        if not rough or gram.held or few or np.count_nonzero(needed) > 0.8 * gram.size:
             self._refine(v, np.ones(gram.size, bool))
             self.answer = self.scores, self.error
             return self.scores.copy(), self.error, self.known
@@ -48,7 +49,7 @@ class Scorer:
 
     def _extended(self, scores: Array, error: Array, needed: Array) -> tuple[Array, Array, Array]:
         """The last answer again, with any further rows that are `needed` made precise."""
-        if len(rows := np.flatnonzero(needed & ~self.known)):
+        if len(rows := where_true(needed & ~self.known)):
             self.answer = self.scores, self.error = scores, error = scores.copy(), error.copy()
             scores[rows], error[rows] = self.gram.dot(self.v, rows), self.gram.error(self.v)[rows]
             self.known = self.known | needed
@@ -68,7 +69,7 @@ class Scorer:
     def roughly(self, v: Array, precise: Array) -> Array:
         """Bring the rough scores up to date, taking those of the `precise` rows from the precise scores."""
         rough, change = self.gram.rough, v - self.rough_v
-        exact, rest = np.flatnonzero(precise), np.flatnonzero(~precise)
+        exact, rest = where_true(precise), where_true(~precise)
         assert rough
         fresh_error, carried_error = 2 * rough.error(v), self.rough_error + 2 * rough.error(change)
         cheaper = np.count_nonzero(change != 0) < np.count_nonzero(v != 0)
@@ -85,7 +86,7 @@ class Scorer:
         cheaper = np.count_nonzero(change != 0) < 0.7 * np.count_nonzero(v != 0)
         updated = self.known & cheaper & (carried_error <= 2 * fresh_error)
         scores = np.zeros(gram.size)
-        scores[updated] = self.scores[updated] + gram.dot(change, np.flatnonzero(updated))
-        scores[wanted & ~updated] = gram.dot(v, np.flatnonzero(wanted & ~updated))
+        scores[updated] = self.scores[updated] + gram.dot(change, where_true(updated))
+        scores[wanted & ~updated] = gram.dot(v, where_true(wanted & ~updated))
         self.v, self.scores, self.known = v.copy(), scores, wanted
         self.error = np.where(updated, carried_error, fresh_error)
