@@ -53,7 +53,7 @@ class Fused:
     @staticmethod
     def of(plain: Tile, width: int, terms: float, kind: int) -> Tile:
         """The faster for rows of this width with `terms` nonzeros. BLAS is faster per term, but cannot skip any."""
-        faster = kind == DECAYS or 2 * terms < width + (64 if kind == POWERS else -16)
+        faster = kind == DECAYS or 2.3 * terms < width + (85 if kind == POWERS else -16)
         return Fused(plain, kind, min(terms, width)) if faster and _COMPILING else plain
 
     def suits(self, a: Points, b: Points) -> bool:
