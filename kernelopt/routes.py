@@ -191,9 +191,11 @@ class Planner:
         """To Newton's method. Never for a linear kernel, whose products are cheap."""
         if loss.lower == 0 or loss.epsilon > 0:  # the dual is sparse
             return not self.linear
-        # Under a large C, Newton's steps are cut short by the rows that they bring into a loss's curved stretch.
-        size, stiff = self.objective.size, bool(self.objective.risk.cost.mean() > 2 * loss.q)
-        return stiff and not loss.quadratic and self.phi is None and SMALL < size and size**2 <= self.memory
+        # Under a large C, Newton's steps are cut short by the rows that they bring into a loss's curved stretch. On
+        # few features they are so cheap, K being of low rank, that it takes a far larger C for that to matter.
+        size, features = self.objective.size, min(self.objective.X.shape[-1], 8)
+        stiff = bool(self.objective.risk.cost.mean() * features**4 > 2_000 * loss.q)
+        return stiff and not loss.quadratic and self.phi is None and size > SMALL and size**2 <= 2 * self.memory
 
 
 def _working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:

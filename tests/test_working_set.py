@@ -111,9 +111,9 @@ def test_a_factor_by_panels_is_numpys(size, whole, dtype, monkeypatch, random):
     assert not cholesky.factor(H.astype(dtype).T, lambda: False)
 
 
-@pytest.mark.parametrize(("C", "solver"), [(100, "working_set"), (1, "newton")])
-def test_a_stiff_huber_loss_goes_to_the_working_set(C, solver):
-    model = model_for(losses.Huber(0.1), 600, 4, C=C)
+@pytest.mark.parametrize(("width", "C", "solver"), [(4, 100, "working_set"), (4, 1, "newton"), (2, 100, "newton")])
+def test_a_stiff_huber_loss_goes_to_the_working_set(width, C, solver):
+    model = model_for(losses.Huber(0.1), 600, width, C=C)
     found = model.solve()
     assert found.solver == solver
     assert found.objective == pytest.approx(model.solve(solver="interior_point").objective, rel=2e-6)
