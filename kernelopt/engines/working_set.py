@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import where_true
+from ..arrays import Array, where_true
 from ..certificate.gap import training_scores
 from ..spaces import Space
 from .blocks import Blocks, Effort
@@ -25,9 +25,11 @@ from .protocol import Iterate, Job
 _KEPT, _KEPT_PER_COST = 3_000, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 1.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
+_MOST = 0.8  # the share of support vectors from which all the rows are computed
+_DEAR = 12  # the cost of an entry from which a second, larger probe pays
 _ONCE = 5  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
 _ONE_BLOCK, _ONE_STAGE = 900, 1_800  # rows that are not worth dividing into blocks, and not worth refreshing on the way
-# Costly rows: so few take hardly longer to compute than to probe, and of more than so many a probe says too little.
+# Costly rows: so few take hardly longer to compute than to probe, and of more than so many one probe says too little.
 _UNPROBED, _PROBED = 700, 2_500
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
@@ -58,7 +60,7 @@ class _Search:
         self.keeps = fits and ordinary and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
         first = fine.rough is not None and not isinstance(fine.rough, CachedGram)  # no earlier solve left its rows
         twice = cost > _ONCE and first  # a search in float32 leaves the certificate its own pass
-        self.may_keep_all = self.keeps and twice and fine.size <= _PROBED
+        self.may_keep_all = self.keeps and twice
         self._use(precise=self.undivided or (self.keeps and (shared or fine.size**2 * cost <= _CHEAP)))
 
     def _use(self, precise: bool) -> None:
@@ -117,18 +119,24 @@ class _Search:
         count, kept, self.kept = len(self.everything), self.kept, None
         sizes = [_PROBE] if kept else [int(count / 4**k) for k in range(8, 0, -1) if count / 4**k >= _LEAST_SUBSET]
         order = self.random.permutation(count) if sizes else self.everything
+        free, support = 0.0, 0.0
         for size in sizes:
-            rows = np.sort(order[:size])
-            self.dual.play(self.gram, rows, self.gram.dot(self.dual.beta, rows))
-            yield from self._rounds(0.05)
+            free, support = yield from self._subset(order[:size])
+        nearly_all = free > (0.9 if kept else 0.6)
+        if self.may_keep_all and count > _PROBED and support > _MOST and self.gram.cost > _DEAR and not nearly_all:
+            nearly_all = (yield from self._subset(order[: count // 6]))[1] > _MOST
         self.kept = kept
-        if not sizes:
-            return
-        free, support = (np.count_nonzero(values) / sizes[-1] for values in (self.dual.free, self.dual.beta))
-        if free > (0.9 if kept else 0.6) and not (kept and self.precise):
-            self._expect_all_free()
-        elif self.may_keep_all and support > min(0.8, count / 2000):  # the share falls as the rows grow
+        if nearly_all and not (kept and self.precise):
+            self._expect_all_needed()
+        elif self.may_keep_all and count <= _PROBED and support > min(_MOST, count / 2000):  # it falls as rows grow
             self._keep_all()
+
+    def _subset(self, rows: Array) -> Generator[Iterate, None, tuple[float, float]]:
+        """Solve roughly on these rows, and give the shares of them that are free and that are in the support."""
+        dual, rows = self.dual, np.sort(rows)
+        dual.play(self.gram, rows, self.gram.dot(dual.beta, rows))
+        yield from self._rounds(0.05)
+        return np.count_nonzero(dual.free) / len(rows), np.count_nonzero(dual.beta) / len(rows)
 
     def _keep_all(self) -> None:
         """One triangle in float64 costs less than most rows in float32, and then their triangle for the certificate."""
@@ -136,7 +144,7 @@ class _Search:
             self._use(precise=True)
         self.gram.keep(where_true(self.gram.slots < 0))
 
-    def _expect_all_free(self) -> None:
+    def _expect_all_needed(self) -> None:
         """Then one block of all the rows is best, or failing that a large cache if entries are costly."""
         fine, memory = self.space.gram, self.job.memory
         self.kept, self.undivided = None, fine.size <= Blocks.room(self.gram, _SEARCH * memory)
