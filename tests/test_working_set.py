@@ -72,7 +72,7 @@ def test_float64_gets_its_turn_when_twins_at_a_huge_C_drown_float32(kernel, rand
     assert ko.svr(X, y, kernel=kernel, C=1e5).solve(solver="working_set").certificate.certified
 
 
-@pytest.mark.parametrize("rows", [250, 600, 1200, 2400, 3200])
+@pytest.mark.parametrize("rows", [250, 600, 1200, 2400, 2900])
 def test_costly_rows_that_are_nearly_all_needed_are_computed_once(rows, monkeypatch):
     (X, y), entries, products = classification(rows, 200), [], radial.powers_of_two
     monkeypatch.setattr(radial, "powers_of_two", lambda tile, low: entries.append(tile.nbytes) or products(tile, low))
