@@ -9,12 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from . import parallel
-from .arrays import Array, Points
+from .arrays import BLOCK, Array, Points
 from .errors import InputError
 
 type Columns = tuple[Hashable, ...] | None
-
-_LARGE = 2**18  # entries, from which two threads copy an array
 
 
 def scalar(name: str, value: Any, *, zero: bool = False, infinite: bool = False, signed: bool = False) -> float:
@@ -96,7 +94,7 @@ def _copied(array: Array) -> tuple[Array, bool]:
         copy[rows] = array[rows]
         return bool(np.isfinite(copy[rows]).all())
 
-    return copy, all(parallel.by_rows(fill, array)) if array.size > _LARGE else fill(...)
+    return copy, all(parallel.by_rows(fill, array)) if array.size > BLOCK else fill(...)
 
 
 def _not_finite(name: str, position: tuple[int, ...], value: float) -> InputError:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, where_true
 from ..losses import Piecewise
 from ..objective import Risk
 
@@ -52,7 +52,7 @@ def _weighted_quantile(risk: Risk, low: Array, high: Array) -> tuple[float, floa
     """Each sample pulls b up with a constant force while b < low, and down while b > high."""
     down, up = risk.signed_box
     knots, forces = np.concatenate([low, high]), np.concatenate([up, -down])
-    pulling = (forces > 0).nonzero()[0]
+    pulling = where_true(forces > 0)
     knots, forces, needed = knots[pulling], forces[pulling], up.sum()
     if forces.min() == forces.max():  # sorting is many times faster than finding the order
         knots.sort()
