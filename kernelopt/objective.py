@@ -74,6 +74,10 @@ class Risk:
     def boxed(self, alpha: Array) -> Array:
         return alpha.copy() if self.loss.quadratic else np.minimum(np.maximum(alpha, self.box[0]), self.box[1])
 
+    def reach(self, alpha: Array) -> Array:
+        """How large each multiplier might be, to judge by the largest of these and by its own box."""
+        return np.minimum(np.abs(alpha).max(), self.box[1] - self.box[0])
+
     @cached_property
     def signed_box(self) -> tuple[Array, Array]:
         """The bounds on β = sign·α."""

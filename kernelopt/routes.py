@@ -10,13 +10,13 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy import sparse
 
-from . import tall
 from .arrays import dense, squared_norms
 from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
 from .engines.newton import newton
 from .engines.protocol import Iterate, Job
+from .engines.sieve import curved_rows, sieve
 from .engines.sparse_steps import SparseSteps
 from .engines.steps import DenseSteps, FeatureSteps, Steps
 from .kernels.features import LINEAR
@@ -29,6 +29,7 @@ ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
 
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 TINY = 100  # rows, up to which pairwise moves would not repay loading numba
+SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats steps on all rows, and pairwise moves
 SMALL = 400  # rows, up to which factoring the Gram matrix is cheaper than conjugate gradients
 EXTENDED = 1_000  # rows whose scores are computed in np.longdouble as a last resort
 LARGEST = 3_000  # rows whose Gram matrix is factored at all
@@ -57,6 +58,12 @@ class Planner:
         self.dense_step, self.sparse_step = size * width**2 / 100 if self.explicit else np.inf, np.inf
         if self.sparse_linear and width <= WIDEST and 128 * width**2 <= self.memory:
             self.sparse_step = 5 * np.square(np.diff(X.indptr), dtype=float).sum() + width**3 / 100
+        # The rows, in units of those that the sieve keeps on a rounded kink. It makes the average step cheaper.
+        kinked = not (self.objective.loss.differentiable or self.objective.risk.hard)
+        self.tallness = size / curved_rows(width) if kinked and isinstance(self.objective.loss, Piecewise) else 0
+        if self.tallness > SIEVED:
+            share = 0.15 + 3 / self.tallness
+            self.dense_step, self.sparse_step = share * self.dense_step, share * self.sparse_step
         self.gram_step = size**3 / 150 if self.factorable else 20 * size**2
 
     def routes(self) -> Iterator[Route]:
@@ -77,6 +84,8 @@ class Planner:
             return True
         if loss.differentiable and self.linear and not self.sparse_linear and width <= min(size, self._most_factored):
             return True
+        if self.linear and self.tallness > SIEVED_FIRST and min(self.dense_step, self.sparse_step) < np.inf:
+            return True
         if not loss.differentiable and size > 400 and self._is_mild():
             return False
         if self.sparse_step < np.inf and size >= (1 if loss.differentiable else 15) * width:  # the dual would crawl
@@ -84,7 +93,7 @@ class Planner:
         # On a few hundred rows, one block of pairwise moves ends before the interior-point method has got going.
         if TINY < size <= 400 and not loss.differentiable:
             return False
-        return width <= NARROW and (self.linear or size * width**2 <= 2e8)
+        return width <= NARROW and (self.linear or self.dense_step <= 2e6)
 
     @property
     def _most_factored(self) -> int:
@@ -94,9 +103,7 @@ class Planner:
     def _is_mild(self) -> bool:
         """Whether the rows per feature, and C times a feature's mean square, are so small that pairs do not crawl."""
         X, risk = self.objective.X, self.objective.risk
-        if not (self.phi and self.phi.series):
-            return False
-        if self.objective.size > self.width * (400 if self.linear and tall.mostly_zeros(X) else 200):
+        if not (self.phi and self.phi.series) or self.objective.size > 200 * self.width:
             return False
         diagonal = polyval(squared_norms(X[:: 1 + X.shape[0] // 64]), self.phi.series)
         return bool(risk.cost.mean() * diagonal.mean() / self.width < (0.3 if risk.loss.lower else 3) * risk.scale)
@@ -119,14 +126,18 @@ class Planner:
 
     def _in_w(self) -> list[Route]:
         if self.sparse_step < self.dense_step:
-            return self._direct(lambda: self.features, _sparse_factor)
+            return self._on_features(_sparse_factor)
         if not (self.explicit and self.phi):
             return []
-        objective, series, routes = self.objective, self.phi.series, self._direct(lambda: self.features, _natural)
+        objective, series, routes = self.objective, self.phi.series, self._on_features(_natural)
         if series and not sparse.issparse(X := objective.X):  # noqa: SIM102
             if comb(X.shape[1] + len(series) - 1, X.shape[1]) <= shifted.LARGEST:
                 routes += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), _natural)
         return routes
+
+    def _on_features(self, steps: Callable[[Space, Job], Steps]) -> list[Route]:
+        sifting = Route("interior_point", lambda: self.features, _stepping(sieve, steps))
+        return [sifting] * (self.tallness > SIEVED) + self._direct(lambda: self.features, steps)
 
     def _careful(self) -> list[Route]:
         objective = self.objective

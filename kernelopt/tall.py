@@ -17,14 +17,9 @@ def _by_lanes(work: Callable[[slice], Array], A: Array) -> list[Array]:
     return parallel.run(work, spans(len(A), -(-len(A) // _LANES)))
 
 
-def mostly_zeros(A: Points) -> bool:
-    """Whether it is large and dense, but would be read faster as a sparse matrix, as one-hot columns are."""
-    return A.size >= 2**20 and not sparse.issparse(A) and bool(np.mean(A[:: 1 + len(A) // 64] != 0) <= 0.15)
-
-
 def without_zeros(features: Points) -> Points:
-    """In the form whose products read the least."""
-    if not mostly_zeros(features):
+    """In the form whose products read the least: sparse, if it is large and mostly zeros, as one-hot columns are."""
+    if features.size < 2**20 or sparse.issparse(features) or np.mean(features[:: 1 + len(features) // 64] != 0) > 0.15:
         return features
     places = np.flatnonzero(features != 0)
     ends = places.searchsorted(np.arange(len(features) + 1) * features.shape[1])

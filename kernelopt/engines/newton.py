@@ -36,7 +36,7 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
             step = steps.factor(h)(np.where(stiff, (pull - beta) / h, 0), np.where(stiff, 0, pull - beta), v, beta)
         else:
             step = steps.factor(h)(nothing, nothing, v, beta := pull)
-        length = _line_search(risk, steps, v, r, step)
+        length = line_search(risk, steps, v, r, step)
         v, b, scores = v + length * step.v, b + length * step.b, scores + length * step.scores
 
         alpha = risk.signed(v if steps.expands else beta + step.beta)
@@ -75,7 +75,7 @@ def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float,
     return zero if guess is None else min(zero, start(guess, steps.scores(guess)), key=objective)
 
 
-def _line_search(risk: Risk, steps: Steps, v: Array, r: Array, step: Step) -> float:
+def line_search(risk: Risk, steps: Steps, v: Array, r: Array, step: Step) -> float:
     """A step length near the minimum, found from the slope, which stays accurate when values no longer differ."""
     force = risk.cost * (fall := risk.signed(step.scores + step.b))
     along, bend = steps.inner(v, step.v, step.scores), steps.inner(step.v, step.v, step.scores)

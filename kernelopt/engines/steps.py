@@ -16,7 +16,7 @@ import numpy as np
 from scipy import linalg
 
 from .. import tall
-from ..arrays import EPS, Array, Points, dense, spans, squared_norms
+from ..arrays import EPS, Array, Points, dense, spans, squared_norms, take, where_true
 from . import cholesky
 
 
@@ -113,13 +113,13 @@ class FeatureSteps(Steps):
         """`lean` is the same features in a form that is faster to multiply by."""
         self.features, self.intercept, self.penalized = features, intercept, penalized
         self.width = features.shape[1]
-        self._operator = features if lean is None else lean
-        self.diagonal = squared_norms(self._operator) if diagonal is None else diagonal
+        self.lean = features if lean is None else lean
+        self.diagonal = squared_norms(self.lean) if diagonal is None else diagonal
         self.ridge = np.zeros(self.width + intercept)
         self.ridge[: self.width] = penalized
 
     def scores(self, v: Array) -> Array:
-        return tall.times(self._operator, v)
+        return tall.times(self.lean, v)
 
     @cached_property
     def _single(self) -> Array:
@@ -135,16 +135,19 @@ class FeatureSteps(Steps):
             and 1e-6 < h @ self.diagonal < 3e6
             and 1e-6 < h.max() < 1e6
         )
-        features = self._single if rough else self.features
-        M[:width, :width] += tall.square(features, h)
+        if len(used := where_true(h != 0)) < len(h) / 3:
+            features = lean = take(self.features, used)
+            weights = h[used]
+        else:
+            features, lean, weights = self._single if rough else self.features, self.lean, h
+        M[:width, :width] += tall.square(features, weights)
         if self.intercept:
-            M[:width, width], M[width, width] = tall.combination(h, self._operator), h.sum()
+            M[:width, width], M[width, width] = tall.combination(weights, lean), h.sum()
         R, failed = linalg.lapack.dpotrf(M)
         if not failed and (R.diagonal() ** 2 > 1e-11 * M.diagonal()).all():
             return R
         # Forming M has squared away too many digits, so factor the rows themselves.
         R = np.diag(np.sqrt(self.ridge + 1e-28 * M.diagonal() + 1e-300))
-        used = np.flatnonzero(h)
         for part in spans(len(used), max(len(M), 2**17 // len(M))):
             block = np.hstack([dense(self.features[used[part]]), np.ones((part.stop - part.start, len(M) - width))])
             R = np.linalg.qr(np.vstack([R, np.sqrt(h[used[part], None]) * block]), mode="r")
@@ -162,7 +165,7 @@ class FeatureSteps(Steps):
             delta_beta += e
             for _ in range(rounds):
                 moved = beta + delta_beta
-                mismatch = tall.combination(moved, self._operator) - self.penalized * (v + x[: self.width])
+                mismatch = tall.combination(moved, self.lean) - self.penalized * (v + x[: self.width])
                 change = linalg.lapack.dpotrs(R, np.concatenate([mismatch, [moved.sum()] * self.intercept]))[0]
                 change_in_scores = self.scores(change[: self.width])
                 x += change

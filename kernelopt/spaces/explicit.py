@@ -76,8 +76,9 @@ class FeatureSpace(Space):
         return 2 * EPS * sum(parts, np.zeros(self.matrix.shape[1]))
 
     def _sizes_by_block(self) -> Iterable[tuple[slice, Points]]:
-        if sparse.issparse(self.matrix):  # slicing would cost more than the products
-            return [(slice(None), with_values(self.matrix, np.abs(self.matrix.data)))]
+        rows = self.matrix if self._lengths is None else self.lean
+        if sparse.issparse(rows):  # slicing would cost more than the products
+            return [(slice(None), with_values(rows, np.abs(rows.data)))]
         return ((rows, self._sizes(rows)) for rows in row_blocks(self.matrix))
 
     def _sizes(self, rows: slice) -> Points:

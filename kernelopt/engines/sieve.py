@@ -1,0 +1,149 @@
+"""A kinked loss on far more rows than features, of which only those near a kink decide the answer.
+
+Newton's method finds them, on the loss with its kinks rounded ever more narrowly. The loss of the other rows is
+linear, so their means can stand for them, as in Portnoy and Koenker's quantile regression. The interior-point method
+solves that small problem, and solves it again with any rows that turn out to have crossed their kink.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, stack, take, where_true
+from ..losses import Loss, Piecewise
+from ..objective import Risk
+from .interior_point import around, interior_point
+from .newton import line_search
+from .protocol import Iterate, Job
+from .steps import FeatureSteps
+
+_NARROWING, _NARROWEST = 6, 1e-3  # of the rounding: at a time, and in all while as many rows stay on it
+_SETTLED = 0.1  # a last step's typical change in the scores, as a share of the rounded stretch
+_MOST_STEPS, _MOST_SOLVES = 100, 4
+_TIGHTER = 1e-3  # the small problem's tolerance, since its steps cost less than a refused certificate
+
+
+class _Rounded(Piecewise):
+    """Each kink gives way to a parabola of curvature 1/q."""
+
+    def __init__(self, loss: Loss, q: float) -> None:
+        assert isinstance(loss, Piecewise)
+        self.classifies, self.lower, self.upper = loss.classifies, loss.lower, loss.upper
+        self.epsilon, self.q, self.middle = loss.epsilon, q, (loss.lower + loss.upper) / 2
+        self.stretch = q * (loss.upper - loss.lower)
+
+    def slope(self, r: Array) -> Array:
+        return super().slope(r + self.q * self.middle)  # which centers the parabola on the kink
+
+    def distances(self, r: Array) -> Array:
+        """From the nearest parabola."""
+        outside = np.abs(r) - self.epsilon
+        return np.abs(outside - outside.clip(0, self.stretch / 2))
+
+
+class _State(NamedTuple):
+    v: Array
+    b: float
+    q: float
+    near: Array | None = None  # once Newton's method has ended, the rows that stand for themselves
+    inner: Any = None  # the interior-point method's state on them
+
+
+def curved_rows(width: float) -> float:
+    """How many rows the narrowest parabolas are to hold, for so many features."""
+    return 2 * width + 200
+
+
+def sieve(risk: Risk, steps: FeatureSteps, job: Job) -> Iterator[Iterate]:
+    """It ends early, and leaves the problem to the next route, if a large share of the rows lie on a kink."""
+    widest = 2 * (np.abs(risk.target).mean() or 1) / (risk.loss.upper - risk.loss.lower)
+    state, best = job.state or _State(np.zeros(steps.width), 0.0, widest), None
+    if state.near is None:
+        best = yield from _narrow(risk, steps, state, _NARROWEST * widest)
+        state = best.state
+    for _ in range(_MOST_SOLVES):
+        if state.near is None or np.count_nonzero(state.near) > 0.7 * len(state.near):
+            return
+        merged = _Merged(risk, steps, state)
+        start = state.inner or around(merged.risk, merged.steps, state.v, state.b, state.q / 20)
+        iterates = interior_point(merged.risk, merged.steps, job._replace(state=start, tol=_TIGHTER * job.tol))
+        for small in islice(iterates, _MOST_STEPS):
+            if small.ready and (crossed := merged.crossed(small.state.v, small.state.b)).any():
+                state = state._replace(near=state.near | crossed, inner=None)
+                break
+            if not best or small.ready or small.gap < best.gap:
+                best = small._replace(alpha=merged.spread(small.alpha))
+            yield best._replace(ready=small.ready, state=state._replace(inner=small.state))
+        else:
+            return
+
+
+def _narrow(risk: Risk, steps: FeatureSteps, state: _State, least: float) -> Generator[Iterate, None, Iterate]:
+    """The last iterate's state names the near rows, unless they have not been found."""
+    (v, b, q, *_), wanted, nothing = state, curved_rows(steps.width), np.zeros(len(risk.cost))
+    loss, scores, factor, before = _Rounded(risk.loss, q), steps.scores(v) if v.any() else nothing, 1.0, np.inf
+    r = risk.residuals(scores + b)
+    for _ in range(_MOST_STEPS):
+        alpha, h = risk.cost * loss.slope(r), risk.cost * loss.curvature(r)
+        if factor > 1:  # aim for where the optimum would be if the same rows stayed on a narrower parabola
+            alpha += (factor - 1) * (h > 0) * (alpha - loss.middle * risk.cost)
+            h, loss = factor * h, _Rounded(loss, loss.q / factor)
+        curved, beta = np.count_nonzero(h != 0), risk.signed(alpha)
+        step = steps.factor(h if curved else 1e-3 * risk.cost / loss.q)(nothing, nothing, v, beta)
+        length = line_search(replace(risk, loss=loss), steps, v, r, step)
+        v, b, scores = v + length * step.v, b + length * step.b, scores + length * step.scores
+        r, alpha = risk.residuals(scores + b), risk.signed(beta + step.beta)
+        gap = risk.shares(r, risk.boxed(alpha), losses=(losses := risk.losses(r))).sum()
+        yield (iterate := Iterate(v, alpha, v @ v / 2 + losses.sum(), gap, False, _State(v, b, loss.q)))
+
+        if factor > 1 or not h @ (step.scores + step.b) ** 2 < h.sum() * (_SETTLED * loss.stretch) ** 2:
+            factor = 1.0
+        elif curved <= 1.5 * wanted:
+            distances = loss.distances(r) / np.sqrt(steps.diagonal + (steps.diagonal.mean() or 1))
+            count = int(2 * max(curved, wanted))
+            return iterate._replace(state=_State(v, b, loss.q, distances <= np.partition(distances, count)[count]))
+        elif curved < 0.9 * before or loss.q > least:
+            factor, before = min(_NARROWING, curved / wanted), curved
+        else:
+            break
+    return iterate
+
+
+class _Merged:
+    """The near rows, then the mean of each group of others that have the same sign and the same slope but zero."""
+
+    def __init__(self, risk: Risk, steps: FeatureSteps, state: _State) -> None:
+        assert state.near is not None
+        self.whole, self.far, self.rows = (risk, steps), ~state.near, where_true(state.near)
+        self.slopes = _Rounded(risk.loss, state.q).slope(risk.residuals(steps.scores(state.v) + state.b))
+        groups = [
+            (sign, end, costs)
+            for sign in (1, -1)[: 1 + risk.loss.classifies]
+            for end in (risk.loss.lower, risk.loss.upper)
+            if end and (costs := risk.cost * (self.far & (self.slopes == end) & (risk.sign == sign))).any()
+        ]
+        totals = np.array([costs.sum() for *_, costs in groups])
+        self.ends = totals * [end for _, end, _ in groups]
+        self.shares = np.array([costs for *_, costs in groups]).reshape(-1, len(self.far)) / totals[:, None]
+        own = risk.take(self.rows)
+        self.risk = replace(
+            own,
+            sign=np.append(own.sign, [sign for sign, *_ in groups]),
+            target=np.append(own.target, self.shares @ risk.target),
+            cost=np.append(own.cost, totals),
+        )
+        features = stack([take(steps.features, self.rows), self.shares @ steps.lean])
+        self.steps = FeatureSteps(features, steps.intercept, penalized=True)
+
+    def spread(self, alpha: Array) -> Array:
+        """The same multipliers for all the rows."""
+        whole = self.whole[0].cost * self.slopes + (alpha[len(self.rows) :] - self.ends) @ self.shares
+        whole[self.rows] = alpha[: len(self.rows)]
+        return whole
+
+    def crossed(self, v: Array, b: float) -> Array:
+        risk, steps = self.whole
+        return self.far & (risk.loss.slope(risk.residuals(steps.scores(v) + b)) != self.slopes)
