@@ -91,7 +91,7 @@ def _narrow(risk: Risk, steps: FeatureSteps, state: _State, least: float) -> Gen
         if factor > 1:  # aim for where the optimum would be if the same rows stayed on a narrower parabola
             alpha += (factor - 1) * (h > 0) * (alpha - loss.middle * risk.cost)
             h, loss = factor * h, _Rounded(loss, loss.q / factor)
-        curved, beta = np.count_nonzero(h != 0), risk.signed(alpha)
+        curved, beta = int(np.count_nonzero(h != 0)), risk.signed(alpha)
         step = steps.factor(h if curved else 1e-3 * risk.cost / loss.q)(nothing, nothing, v, beta)
         length = line_search(replace(risk, loss=loss), steps, v, r, step)
         v, b, scores = v + length * step.v, b + length * step.b, scores + length * step.scores

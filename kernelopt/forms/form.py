@@ -30,6 +30,7 @@ from .programs import Program
 
 # Entries of K or φ(X). CVXPY and the solver hold about ten copies between them.
 LARGEST_MATRIX = 16_000_000
+HASTY_ROWS = 150  # up to which a hasty first try would save too little to risk a second
 OSQP_ROWS = 800  # beyond which Clarabel's dense factorization is the faster
 
 
@@ -95,6 +96,7 @@ class Form(ABC):
             if solver is not None
             else names[:: -1 if objective.size > OSQP_ROWS or self._extra else 1]
         )
+        hasty = isinstance(objective.loss, Piecewise) and objective.size > HASTY_ROWS
         self._require_size()
         existence.refuse_conflicting_twins(objective)
         with parallel.numerics():
@@ -104,7 +106,7 @@ class Form(ABC):
             found: list[tuple[Answer, str]] = []
             trace: list[Step] = []
             for instance, name in self._attempts(names, found, tol):
-                for number, options in enumerate(solvers.settings(name, tol, objective.size)):
+                for number, options in enumerate(solvers.settings(name, tol, hasty and instance is self._textbook)):
                     options |= solver_options if name == names[0] else {}
                     if solvers.run(instance.problem, name, options, resume=number > 0) is None:
                         continue

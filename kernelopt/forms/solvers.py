@@ -16,6 +16,8 @@ from ..errors import InputError
 
 # Warning filters, sys.stdout and OSQP's Ctrl-C handler all belong to the whole process.
 _ONE_AT_A_TIME = threading.RLock()
+# OSQP also catches the signal while it polishes, and then reports nothing. Windows builds hide the flag.
+_osqp_caught_ctrl_c = getattr(ctypes.CDLL(osqp.ext_builtin.__file__), "osqp_is_interrupted", bool)
 
 
 def installed(solver: Any, also: Sequence[str] = ()) -> str:
@@ -27,8 +29,11 @@ def installed(solver: Any, also: Sequence[str] = ()) -> str:
     return name
 
 
-def settings(solver: str, tol: float, rows: int = 0) -> list[dict[str, Any]]:
-    """Options to try in turn. Solvers' tolerances are on residuals, so they must be well under the gap wanted."""
+def settings(solver: str, tol: float, hasty: bool = False) -> list[dict[str, Any]]:
+    """Options to try in turn. Solvers' tolerances are on residuals, so they must be well under the gap wanted.
+
+    If `hasty`, the first save time in a way that mostly does a quadratic program no harm.
+    """
     tight = max(tol * 1e-4, 1e-14)
     if solver == cp.OSQP:
         # Its accuracy comes from polishing, which needs only the active set to be right.
@@ -39,8 +44,7 @@ def settings(solver: str, tol: float, rows: int = 0) -> list[dict[str, Any]]:
             "eps_dual_inf": 1e-12,
             "max_iter": 4000,
         }
-        # A loose start mostly suffices, but on few rows the iterations that it saves cost less than a second try.
-        return [common | {"eps_abs": eps, "eps_rel": eps} for eps in (1e-4,) * (rows > 300) + (1e-5, max(tight, 1e-9))]
+        return [common | {"eps_abs": eps, "eps_rel": eps} for eps in (1e-4,) * hasty + (1e-5, max(tight, 1e-9))]
     if solver == cp.CLARABEL:
         common = {
             "tol_gap_abs": 0.0,
@@ -48,9 +52,11 @@ def settings(solver: str, tol: float, rows: int = 0) -> list[dict[str, Any]]:
             "tol_feas": tight,
             "tol_infeas_abs": 1e-14,
             "tol_infeas_rel": 1e-14,
+            "accept_unknown": True,
         }
         # On exponential cones the default steps can come so near the boundary that progress stops.
-        return [common | {"accept_unknown": True, "max_step_fraction": fraction} for fraction in (0.99, 0.8)]
+        careful = [common | {"max_step_fraction": fraction} for fraction in (0.99, 0.8)]
+        return [common | {"iterative_refinement_enable": False}] * hasty + careful
     if solver == cp.SCS:
         return [{"eps_abs": tight, "eps_rel": tight}]
     return [{}]
@@ -67,11 +73,6 @@ class _Muted:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
-
-
-def _osqp_caught_ctrl_c() -> bool:
-    """OSQP also catches the signal while it polishes, and then reports nothing. Windows builds hide the flag."""
-    return bool(getattr(ctypes.CDLL(osqp.ext_builtin.__file__), "osqp_is_interrupted", bool)())
 
 
 def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool) -> tuple[Any, Any] | None:
