@@ -4,6 +4,7 @@ import functools
 import re
 import time
 
+import numpy as np
 import psutil
 
 from .errors import InputError, TooLarge
@@ -12,6 +13,10 @@ _UNITS = {"B": 1, "KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12, "KIB": 2*
 # With a ceiling the default, and so the route taken, does not vary with the machine's load.
 DEFAULT_CEILING = 2 * 10**9
 SMALLEST_BUDGET = 16 * 10**6
+
+# Until it has seen a block this large freed, glibc returns each solve's vectors to the system, and the page faults of
+# getting them back can take longer than the solve.
+np.empty(31 * 2**20, np.uint8)
 
 
 @functools.lru_cache(maxsize=1)

@@ -92,6 +92,11 @@ class Risk:
             return False
         return isinstance(loss, Piecewise) and loss.classifies and not (loss.lower or loss.epsilon) and loss.margin > 0
 
+    @property
+    def margin(self) -> float:
+        """That margin, or else infinity."""
+        return float(self.loss.margin) if self.has_margins else np.inf
+
     @cached_property
     def epsilon(self) -> float:
         return self.loss.epsilon if isinstance(self.loss, Piecewise) else 0.0

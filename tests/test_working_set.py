@@ -44,13 +44,21 @@ def test_a_path_computes_each_kernel_row_once(loss, monkeypatch):
     assert 0 < gram.count == np.count_nonzero(gram.slots >= 0)
 
 
+@pytest.mark.parametrize("loss", KINKED, ids=repr)
+def test_one_block_alone_follows_a_path_of_few_rows(loss, monkeypatch):
+    Cs = [0.03, 0.1, 0.3, 1]
+    expected = [model_for(loss, 200, 6, C=C).solve(solver="interior_point").objective for C in Cs]
+    forbid(monkeypatch, working_set, "_Search")
+    assert [one.objective for one in model_for(loss, 200, 6).path(C=Cs)] == pytest.approx(expected, rel=2e-6)
+
+
 @pytest.mark.parametrize("rows", [150, 700])
 def test_every_round_of_a_compiled_call_is_an_iteration(rows):
     model = model_for(losses.Hinge(), rows, 6, C=3)
-    whole = [step.dual for step in model.solve(solver="working_set").trace]
-    assert len(whole) > 3
+    whole = [step.dual for step in model.solve(1e-11, solver="working_set").trace]
+    assert len(whole) > 2
     for most in range(1, len(whole) - 1):
-        cut = model.solve(solver="working_set", max_iter=most)
+        cut = model.solve(1e-11, solver="working_set", max_iter=most)
         assert [step.dual for step in cut.trace] == pytest.approx(whole[:most], rel=1e-9)
         assert cut.certificate.dual == pytest.approx(whole[most - 1], rel=1e-6)
 

@@ -15,7 +15,6 @@ class Dual:
         self.risk, self.intercept, self.beta = risk, intercept, beta
         self.lower, self.upper = risk.signed_box
         self.wanted, self.rounding = risk.sign * risk.target, 0.0
-        self.margin = float(risk.loss.margin) if risk.has_margins else np.inf
 
     def play(self, gram: CachedGram, rows: Array, scores: Array, rounding: float = 0.0) -> None:
         """Put `rows`, which hold every nonzero β, in play. `rounding` says how far their scores may be off."""
@@ -40,7 +39,7 @@ class Dual:
             risk.epsilon,
             self.intercept,
             self.value,
-            self.mass / self.margin,
+            self.mass / risk.margin,
         )
         self.up, self.down, self.b, self.violation, self.gap, self.relative_gap = found
 

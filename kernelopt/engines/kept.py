@@ -17,7 +17,6 @@ from .cache import CachedGram
 from .dual import Dual
 from .rounds import rounds
 
-AT_ONCE = 300  # rows, up to which the first round takes them all
 _LEAST_NEW, _ROUND = 48, 3.5e5  # new rows in a round: at least so many, and as costly as a return to Python
 _OWN_ROW, _LEAST_OWN = 2e4, 20  # the cost of a Gaussian row up to which the rounds compute it themselves; how many
 _MOST_ROUNDS = 32  # in one call
@@ -33,8 +32,7 @@ class KeptGram(CachedGram):
         self.last, self.members = np.empty((0, 0), np.float32), np.arange(0)
         gaussian = isinstance(tile := self.evaluator.tile, Fused) and tile.kind == POWERS
         self.own = gaussian and self.size * self.cost < _OWN_ROW
-        least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))
-        self.least = self.size if self.size <= AT_ONCE else least
+        self.least = _LEAST_OWN if self.own else max(_LEAST_NEW, int(_ROUND / self.size / self.cost))
         self.wanted = np.arange(0)
 
     def advance(self, dual: Dual, goal: float, blur: float, effort: Effort, most: float) -> tuple[bool, Array]:
@@ -51,8 +49,8 @@ class KeptGram(CachedGram):
                 made, moving, work, self.wanted, self.count, self.last, self.members, *progress = rounds(
                     team, *operands, self.store, self.slots, self.count, self.noise, self.last, self.members,
                     dual.rows, dual.gradient, dual.beta, dual.lower, dual.upper, risk.stiffness, risk.epsilon,
-                    dual.intercept, dual.margin, dual.value, dual.mass,
-                    goal, blur, self.least, len(supplied) > 0, self.size <= AT_ONCE, estimates,
+                    dual.intercept, risk.margin, dual.value, dual.mass,
+                    goal, blur, self.least, len(supplied) > 0, estimates,
                 )  # fmt: skip
         effort.spend(work, dual)
         dual.account(*progress)

@@ -25,7 +25,7 @@ def rounds(
     block: Array, members: Array,
     rows: Array, gradient: Array, beta: Array, lower: Array, upper: Array, stiffness: Array, epsilon: float,
     intercept: bool, margin: float, value: float, mass: float,
-    goal: float, blur: float, least: int, supplied: bool, hasty: bool, estimates: Array,
+    goal: float, blur: float, least: int, supplied: bool, estimates: Array,
 ) -> tuple[Any, ...]:  # fmt: skip
     """Rounds toward a relative gap of `goal`, at most one for each row of `estimates`.
 
@@ -55,7 +55,7 @@ def rounds(
             count += len(new)
         block, members = admit(team, K, slots, stiffness, active, block, members)
         size = len(members) + 1
-        crowded = violators > 0.1 * size and not hasty
+        crowded = violators > 0.1 * size
         aim = max(violation * (_ROUGH if crowded else max(_FINE, min(goal / relative_gap / 2, _ROUGH))), blur)
         allowed = _newton_moves(size, max(free, size // 2))
         moves, drift, more_gain, more_growth, more_length = move_members(

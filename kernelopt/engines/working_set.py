@@ -3,8 +3,8 @@
 Each round takes the free multipliers and some violators as a block, solves for them alone, and updates the scores by
 tiles. If the free rows are too many, it takes violators or one row's neighbors, whichever gained more when last
 tried. Rows that have settled at a bound leave play, and all scores are refreshed as the gap falls. The search runs in
-float32; the certificate's own scores then correct its rounding. A small problem takes the lighter rounds of kept.py
-for as long as they make progress.
+float32; the certificate's own scores then correct its rounding. A small problem takes the lighter rounds of small.py
+or kept.py for as long as they make progress.
 """
 
 from collections.abc import Generator, Iterator
@@ -19,9 +19,11 @@ from .blocks import Blocks, Effort
 from .cache import CachedGram
 from .choice import neighbors, violators
 from .dual import Dual
-from .kept import AT_ONCE, KeptGram
+from .kept import KeptGram
 from .protocol import Iterate, Job
+from .small import at_once
 
+_AT_ONCE = 300  # rows, up to which one block holds them all
 _KEPT, _KEPT_PER_COST = 3_000, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 1.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
@@ -42,22 +44,28 @@ _REDUCTIONS = {violators: 0.1, neighbors: 0.01}
 
 def working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
     """It gives up, and leaves the problem to the next route, if it stalls or does `patience` nanoseconds of work."""
-    return _Search(space, job, patience).run()
+    gram = space.gram
+    ordinary = 1e-12 < gram.diagonal.max() < 1e20 and 1e-12 < space.objective.risk.scale < 1e12  # for float32
+    small = ordinary and gram.size <= _AT_ONCE
+    if small:
+        job = job._replace(alpha=(yield from at_once(space, job)))
+    search = _Search(space, job, patience, may_keep=ordinary and not small)
+    search.blocks.slow = small
+    yield from search.run()
 
 
 class _Search:
-    def __init__(self, space: Space, job: Job, patience: float) -> None:
+    def __init__(self, space: Space, job: Job, patience: float, may_keep: bool) -> None:
         self.space, self.job, self.effort, self.steps = space, job, Effort(patience), 0
         risk, fine = space.objective.risk, space.gram
         self.everything = np.arange(fine.size)
         beta = np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha
         self.dual = Dual(risk, space.objective.intercept, beta)
         self.gains = {violators: np.inf, neighbors: np.inf}
-        self.undivided = fine.size <= AT_ONCE  # whether one block holds every row throughout
+        self.undivided = fine.size <= _AT_ONCE  # whether one block holds every row throughout
         cost, shared = fine.evaluator.cost, space.objective.grams is not None and fine.size <= _KEPT_ON_A_PATH
         fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
-        ordinary = 1e-12 < fine.diagonal.max() < 1e20 and 1e-12 < risk.scale < 1e12  # within float32's range
-        self.keeps = fits and ordinary and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
+        self.keeps = may_keep and fits and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
         first = fine.rough is not None and not isinstance(fine.rough, CachedGram)  # no earlier solve left its rows
         twice = cost > _ONCE and first  # a search in float32 leaves the certificate its own pass
         self.may_keep_all = self.keeps and twice

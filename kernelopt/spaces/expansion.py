@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from ..arrays import EPS, Array, Points, distinct_rows, take
+from ..arrays import EPS, Array, Points, distinct_rows, take, where_true
 from ..errors import TooLarge
 from ..kernels.base import finite
 from ..kernels.tiles import Evaluator, Precision
@@ -139,7 +139,7 @@ class KernelSpace(Space):
     def function(self, v: Array) -> Function:
         used = v != 0
         used[0] |= self._anchored or not used.any()
-        rows = np.flatnonzero(used)
+        rows = where_true(used)
         points = self.objective.X if len(rows) == len(v) else take(self.objective.X, rows)
         return Expansion(self.objective.kernel, points, v[rows], rows, self.precision, self._anchored)
 

@@ -56,11 +56,9 @@ class FeatureSpace(Space):
         return tall.times(self.lean, v)
 
     def noise(self, v: Array) -> Array:
-        if (
-            self._lengths is not None and self.objective.loss.differentiable
-        ):  # where a looser bound adds next to nothing
+        if self._lengths is not None and self.objective.loss.differentiable:
             bound = 2 * EPS * length(v) * self._lengths
-            if bound.max() < 5e-14 * self.objective.risk.scale:
+            if length(bound) < 5e-14 * self.objective.risk.scale * np.sqrt(len(bound)):  # it adds next to nothing
                 return bound
         return 2 * EPS * np.concatenate([sizes @ np.abs(v) for _, sizes in self._sizes_by_block()])
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import tall
-from ..arrays import Array, Points, frozen, take, where_true
+from ..arrays import Array, Points, take, where_true
 from ..kernels.operands import Lazy
 from ..kernels.tiles import Evaluator
 from .triangle import Triangle
@@ -74,7 +74,11 @@ class Gram:
     @cached_property
     def matrix(self) -> Array:
         """All of it, which later products then read."""
-        return frozen(self.block())
+        return self.evaluator.matrix(self.left, self.evaluator.mirror(self.left), symmetric=True)
+
+    @property
+    def has_matrix(self) -> bool:
+        return "matrix" in vars(self)
 
     def fill(self, out: Array, rows: Array, columns: Array) -> None:
         left = self.left_of(rows)
@@ -83,6 +87,8 @@ class Gram:
 
     def dot(self, v: Array, rows: Array | None = None) -> Array:
         """K[rows, :]·v for sorted `rows`, at the cost of v's nonzero entries."""
+        if self.has_matrix and not self.linear:
+            return (self.matrix @ v)[slice(None) if rows is None else rows].astype(np.float64, copy=False)
         columns = where_true(v != 0)
         return self.combine(columns, v[columns], np.arange(self.size) if rows is None else rows)
 
@@ -92,8 +98,6 @@ class Gram:
             return np.zeros(len(rows))
         if self.linear:
             return self._through_w(columns, weights, rows)
-        if "matrix" in vars(self):
-            return (self.matrix @ np.bincount(columns, weights, self.size))[rows].astype(np.float64, copy=False)
         (square, triangle), cost = self._square, self.evaluator.cost
         if len(columns) ** 2 * cost < _MIRRORED:
             return self._plain(columns, weights, rows)

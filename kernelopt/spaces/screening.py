@@ -22,8 +22,9 @@ class Scorer:
 
     def __call__(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
         """Scores, their errors, and which rows are precise."""
-        gram, rough = self.gram, self.gram.rough
-        if rough and rough.keeps_all and rough.eps == gram.eps:  # the search has kept its rows at full precision
+        gram = self.gram
+        rough = gram if gram.has_matrix else gram.rough
+        if rough and (rough is gram or (rough.keeps_all and rough.eps == gram.eps)):  # kept at full precision
             self.rough_v, self.rough_scores, self.rough_error = v.copy(), rough.dot(v), gram.error(v)
             return self.rough_scores.copy(), self.rough_error, np.ones(gram.size, bool)
         if self.answer and np.array_equal(v, self.v):
