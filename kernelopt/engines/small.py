@@ -61,9 +61,9 @@ def _settle_each(
         at, size = slice(bounds[pair], bounds[pair + 1]), bounds[pair + 1] - bounds[pair]
         own = np.empty((size, size))
         gather(ALONE, K, rows[at], rows[at], own)
-        _settle(
+        _settle(  # with no margin, since certificate/pairs.py does not scale a function up to clear one
             own, beta[at], gradient[at], lower[at], upper[at], stiffness[at], 0.0,
-            np.bool_(True), 1.0, goal, _MOST_MOVES * size, estimates,
+            np.bool_(True), np.inf, goal, _MOST_MOVES * size, estimates,
         )  # fmt: skip
 
 
@@ -91,7 +91,7 @@ def _settle(
     for k in range(size):
         value, gradient[k] = value + beta[k] * (gradient[k] - pushed[k] / 2), gradient[k] - pushed[k]
 
-    made, moving = 0, True
+    made, enough = 0, np.inf  # the violation that shows the last round to have served
     while True:
         reached = value - epsilon * mass
         _, _, b, violation, gap, relative_gap = survey(
@@ -100,11 +100,11 @@ def _settle(
         if made or relative_gap <= goal:
             made = max(made, 1)
             estimates[made - 1, 0], estimates[made - 1, 1] = reached + gap, gap
-        if relative_gap <= goal or not (moving and violation > 0) or made == len(estimates):
+        if relative_gap <= goal or not 0 < violation < enough or made == len(estimates):
             return made, relative_gap <= goal
         aim = violation * min(0.3, max(goal / relative_gap / 2, _REDUCTION))
-        moves, drift, gain, growth, _ = move_members(  # whose last result alone depends on the noise that it is given
+        moves, _, gain, growth, _ = move_members(  # whose last result alone depends on the noise that it is given
             ALONE, K, rows, pushed, block, rows,
             gradient, beta, lower, upper, stiffness, epsilon, intercept, b, aim, allowed,
         )  # fmt: skip
-        made, moving, value, mass = made + 1, 0 < moves < allowed and drift < violation / 4, value + gain, mass + growth
+        made, enough, value, mass = made + 1, violation / 2 * (moves < allowed), value + gain, mass + growth

@@ -23,7 +23,7 @@ from .kept import KeptGram
 from .protocol import Iterate, Job
 from .small import at_once
 
-_AT_ONCE = 300  # rows, up to which one block holds them all
+_AT_ONCE = 700  # rows, up to which one block holds them all
 _KEPT, _KEPT_PER_COST = 3_000, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 1.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
@@ -31,8 +31,7 @@ _MOST = 0.8  # the share of support vectors from which all the rows are computed
 _DEAR = 12  # the cost of an entry from which a second, larger probe pays
 _ONCE = 5  # the cost of an entry from which the search rounds the certificate's values rather than compute its own
 _ONE_BLOCK, _ONE_STAGE = 900, 1_800  # rows that are not worth dividing into blocks, and not worth refreshing on the way
-# Costly rows: so few take hardly longer to compute than to probe, and of more than so many one probe says too little.
-_UNPROBED, _PROBED = 700, 2_500
+_PROBED = 2_500  # costly rows, of more than which one probe says too little
 _LEAST_SUBSET, _PROBE = 750, 256  # rows; a problem whose kernel rows are kept tries only the second
 _REFRESH = 0.03  # by how much the gap falls between refreshes
 _CORRECTED, _LAST_STAGE = 1e-3, 1e-4  # goals: from which the scores are refreshed precisely, and the rest is one stage
@@ -46,7 +45,7 @@ def working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
     """It gives up, and leaves the problem to the next route, if it stalls or does `patience` nanoseconds of work."""
     gram = space.gram
     ordinary = 1e-12 < gram.diagonal.max() < 1e20 and 1e-12 < space.objective.risk.scale < 1e12  # for float32
-    small = ordinary and gram.size <= _AT_ONCE
+    small = ordinary and gram.size <= _AT_ONCE and 24 * gram.size**2 <= job.memory
     if small:
         job = job._replace(alpha=(yield from at_once(space, job)))
     search = _Search(space, job, patience, may_keep=ordinary and not small)
@@ -87,9 +86,7 @@ class _Search:
 
     def run(self) -> Iterator[Iterate]:
         dual, final, count = self.dual, self.job.tol / 2, len(self.everything)
-        if self.may_keep_all and count <= _UNPROBED:
-            self._keep_all()
-        elif self.job.alpha is None and (self.may_keep_all or not (self.kept and self.precise)):
+        if self.job.alpha is None and (self.may_keep_all or not (self.kept and self.precise)):
             yield from self._warm_up()
         self._refresh(roughly=True)
         least, value, setbacks, roughly = np.inf, 0.0, 0, True
