@@ -30,7 +30,8 @@ ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 TINY = 100  # rows, up to which pairwise moves would not repay loading numba
 SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats steps on all rows, and pairwise moves
-SMALL = 400  # rows, up to which factoring the Gram matrix is cheaper than conjugate gradients
+# Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
+SMALL, SMALL_IF_ONCE = 400, 650
 EXTENDED = 1_000  # rows whose scores are computed in np.longdouble as a last resort
 LARGEST = 3_000  # rows whose Gram matrix is factored at all
 
@@ -190,7 +191,7 @@ class Planner:
         routes = []
         if loss.differentiable and not risk.hard:
             wide = self.linear and not self.sparse_linear and self.factorable and len(risk.cost) <= self.width
-            small = len(risk.cost) <= (self._most_factored if wide else SMALL)
+            small = len(risk.cost) <= (self._most_factored if wide else SMALL_IF_ONCE if loss.quadratic else SMALL)
             routes.append(Route("newton", space, _stepping(newton, _dense if small else _conjugate_gradients)))
         if isinstance(loss, Piecewise):
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
