@@ -71,6 +71,20 @@ def seconds(work):
     return min(times)
 
 
+def solve(X, y, kernel, loss):
+    return ko.Model(X, y, kernel=kernel, loss=loss).solve(time_limit=PATIENCE)
+
+
+def against(ours, other, X, y):
+    """Our time, and the peer's name and time. Quick ones take turns, so that a slow spell of the machine hits both."""
+    theirs = partial(other.fit, X, y)
+    times = [[seconds(ours), seconds(theirs)]]
+    if sum(times[0]) < 0.03:
+        times += [[seconds(ours), seconds(theirs)] for _ in range(3)]
+    own, peers = np.min(times, axis=0)
+    return own, type(other).__name__, peers
+
+
 def peer(loss, kind, rows):
     """scikit-learn's estimator for the same problem, where it has one that can run at this size."""
     settings, name = SETTINGS.get(kind.removeprefix("sparse ")), type(loss).__name__
@@ -94,19 +108,14 @@ def models(rows):
             if rows > 5_000 and kind not in ("Gaussian", "linear", "sparse linear") and loss != LOSSES[0]:
                 continue
             y = target > 0 if loss.classifies else target
-            own[kind, loss] = seconds(
-                lambda X=X, y=y, kernel=kernel, loss=loss: ko.Model(X, y, kernel=kernel, loss=loss).solve(
-                    time_limit=PATIENCE
-                )
-            )
-            if other := peer(loss, kind, rows):
-                against = type(other).__name__, seconds(lambda X=X, y=y, other=other: other.fit(X, y))
-            elif kind == "Gaussian":
+            ours, other = partial(solve, X, y, kernel, loss), peer(loss, kind, rows)
+            own[kind, loss], *rival = against(ours, other, X, y) if other else (seconds(ours),)
+            if not other and kind == "Gaussian":
                 nearest = LOSSES[1] if loss.differentiable else LOSSES[0]
-                against = f"our {type(nearest).__name__}", own[kind, nearest]
-            else:
-                against = "our Gaussian", own["Gaussian", loss]
-            yield f"{type(loss).__name__}, {kind}", own[kind, loss], *against
+                rival = f"our {type(nearest).__name__}", own[kind, nearest]
+            elif not other:
+                rival = "our Gaussian", own["Gaussian", loss]
+            yield f"{type(loss).__name__}, {kind}", own[kind, loss], *rival
 
 
 def public():
@@ -121,9 +130,8 @@ def public():
             if other is None or crawls or (rows > 5_000 and kind != "linear"):
                 continue
             other.set_params(**{"gamma": gamma} if kind != "linear" else {})
-            ours = seconds(lambda X=X, y=y, k=kernel, loss=loss: ko.Model(X, y, kernel=k, loss=loss).solve())
             case = f"{type(loss).__name__}, {kind}, {name}"
-            yield len(y), case, ours, type(other).__name__, seconds(partial(other.fit, X, y))
+            yield len(y), case, *against(partial(solve, X, y, kernel, loss), other, X, y)
 
 
 def interfaces(rows, folder):
@@ -169,21 +177,11 @@ def interfaces(rows, folder):
     for name, work in features.items():
         yield name, seconds(work), "our solve()", one
     ours = ko.estimators.SVC(gamma=1 / WIDTH)
-    yield (
-        "estimators.SVC, 3 classes",
-        seconds(lambda: ours.fit(X, thirds)),
-        "SVC",
-        seconds(lambda: fitted.fit(X, thirds)),
-    )
+    yield "estimators.SVC, 3 classes", *against(partial(ours.fit, X, thirds), fitted, X, thirds)
     yield "its predict", seconds(lambda: ours.predict(X[:2000])), "SVC", seconds(lambda: fitted.predict(X[:2000]))
     if rows <= 5_000:
         many = target.argsort().argsort() * 20 // rows
-        yield (
-            "estimators.SVC, 20 classes",
-            seconds(lambda: ours.fit(X, many)),
-            "SVC",
-            seconds(lambda: fitted.fit(X, many)),
-        )
+        yield "estimators.SVC, 20 classes", *against(partial(ours.fit, X, many), fitted, X, many)
 
 
 def width():

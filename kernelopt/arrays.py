@@ -76,7 +76,8 @@ def row_span(X: Points, rows: slice) -> Points:
 def squared_norms(X: Points) -> Array:
     """‖x‖² for each row."""
     if not sparse.issparse(X):
-        return np.einsum("ij,ij->i", X, X)
+        with np.errstate(all="ignore"):  # callers check for overflow
+            return np.vecdot(X, X) if X.shape[1] > 24 else np.square(X) @ np.ones(X.shape[1], X.dtype)
     X, norms = X.tocsr(), np.zeros(X.shape[0])
     filled = np.flatnonzero(X.indptr[1:] != X.indptr[:-1])
     norms[filled] = np.add.reduceat(X.data**2, X.indptr[filled])

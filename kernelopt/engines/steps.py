@@ -135,9 +135,9 @@ class FeatureSteps(Steps):
             and 1e-6 < h @ self.diagonal < 3e6
             and 1e-6 < h.max() < 1e6
         )
-        if len(used := where_true(h != 0)) < len(h) / 3:
-            features = lean = take(self.features, used)
-            weights = h[used]
+        if np.count_nonzero(curved := h != 0) < len(h) / 3:
+            features = lean = take(self.features, where_true(curved))
+            weights = h[curved]
         else:
             features, lean, weights = self._single if rough else self.features, self.lean, h
         M[:width, :width] += tall.square(features, weights)
@@ -148,6 +148,7 @@ class FeatureSteps(Steps):
             return R
         # Forming M has squared away too many digits, so factor the rows themselves.
         R = np.diag(np.sqrt(self.ridge + 1e-28 * M.diagonal() + 1e-300))
+        used = where_true(curved)
         for part in spans(len(used), max(len(M), 2**17 // len(M))):
             block = np.hstack([dense(self.features[used[part]]), np.ones((part.stop - part.start, len(M) - width))])
             R = np.linalg.qr(np.vstack([R, np.sqrt(h[used[part], None]) * block]), mode="r")
