@@ -30,6 +30,7 @@ ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 TINY = 100  # rows, up to which pairwise moves would not repay loading numba
 SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats steps on all rows, and pairwise moves
+SIEVED_WIDTH = 800  # features, up to which the second holds
 # Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
 SMALL, SMALL_IF_ONCE = 400, 650
 EXTENDED = 1_000  # rows whose scores are computed in np.longdouble as a last resort
@@ -55,16 +56,14 @@ class Planner:
         # Its features are the data, however wide, or its values are computed from its features anyway.
         self.linear = phi is not None and (phi.series == LINEAR or (self.explicit and not phi.rounds))
         self.sparse_linear = phi is not None and phi.series == LINEAR and sparse.issparse(X)
+        # The rows, in units of those that the sieve keeps on a rounded kink, and the share that its average step takes.
+        loss, hard = self.objective.loss, self.objective.risk.hard
+        self.tallness = size / curved_rows(width) * (isinstance(loss, Piecewise) and not (loss.q or hard))
+        share = 0.15 + 3 / self.tallness if self.tallness > SIEVED else 1
         # Nanoseconds, roughly, that it takes to factor a step: in w on dense or on sparse features, and on K.
-        self.dense_step, self.sparse_step = size * width**2 / 100 if self.explicit else np.inf, np.inf
+        self.dense_step, self.sparse_step = share * size * width**2 / 100 if self.explicit else np.inf, np.inf
         if self.sparse_linear and width <= WIDEST and 128 * width**2 <= self.memory:
-            self.sparse_step = 5 * np.square(np.diff(X.indptr), dtype=float).sum() + width**3 / 100
-        # The rows, in units of those that the sieve keeps on a rounded kink. It makes the average step cheaper.
-        kinked = not (self.objective.loss.differentiable or self.objective.risk.hard)
-        self.tallness = size / curved_rows(width) if kinked and isinstance(self.objective.loss, Piecewise) else 0
-        if self.tallness > SIEVED:
-            share = 0.15 + 3 / self.tallness
-            self.dense_step, self.sparse_step = share * self.dense_step, share * self.sparse_step
+            self.sparse_step = 5 * share * np.square(np.diff(X.indptr), dtype=float).sum() + width**3 / 100
         self.gram_step = size**3 / 150 if self.factorable else 20 * size**2
 
     def routes(self) -> Iterator[Route]:
@@ -85,7 +84,7 @@ class Planner:
             return True
         if loss.differentiable and self.linear and not self.sparse_linear and width <= min(size, self._most_factored):
             return True
-        if self.linear and self.tallness > SIEVED_FIRST and min(self.dense_step, self.sparse_step) < np.inf:
+        if self.linear and self.tallness > SIEVED_FIRST and self.explicit and width <= SIEVED_WIDTH:
             return True
         if not loss.differentiable and size > 400 and self._is_mild():
             return False

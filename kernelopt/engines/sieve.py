@@ -32,8 +32,9 @@ class _Rounded(Piecewise):
     def __init__(self, loss: Loss, q: float) -> None:
         assert isinstance(loss, Piecewise)
         self.classifies, self.lower, self.upper = loss.classifies, loss.lower, loss.upper
-        self.epsilon, self.q, self.middle = loss.epsilon, q, (loss.lower + loss.upper) / 2
+        self.q, self.middle = q, (loss.lower + loss.upper) / 2
         self.stretch = q * (loss.upper - loss.lower)
+        self.epsilon = max(loss.epsilon - self.stretch / 4, 0)
 
     def slope(self, r: Array) -> Array:
         return super().slope(r + self.q * self.middle)  # which centers the parabola on the kink
@@ -89,8 +90,9 @@ def _narrow(risk: Risk, steps: FeatureSteps, state: _State, least: float) -> Gen
     for _ in range(_MOST_STEPS):
         alpha, h = risk.cost * loss.slope(r), risk.cost * loss.curvature(r)
         if factor > 1:  # aim for where the optimum would be if the same rows stayed on a narrower parabola
-            alpha += (factor - 1) * (h > 0) * (alpha - loss.middle * risk.cost)
-            h, loss = factor * h, _Rounded(loss, loss.q / factor)
+            center = np.copysign(loss.upper / 2, alpha) if loss.epsilon else loss.middle
+            alpha += (factor - 1) * (h > 0) * (alpha - center * risk.cost)
+            h, loss = factor * h, _Rounded(risk.loss, loss.q / factor)
         curved, beta = int(np.count_nonzero(h != 0)), risk.signed(alpha)
         step = steps.factor(h if curved else 1e-3 * risk.cost / loss.q)(nothing, nothing, v, beta)
         length = line_search(replace(risk, loss=loss), steps, v, r, step)

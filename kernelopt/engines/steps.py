@@ -143,23 +143,23 @@ class FeatureSteps(Steps):
         M[:width, :width] += tall.square(features, weights)
         if self.intercept:
             M[:width, width], M[width, width] = tall.combination(weights, lean), h.sum()
-        R, failed = linalg.lapack.dpotrf(M)
-        if not failed and (R.diagonal() ** 2 > 1e-11 * M.diagonal()).all():
-            return R
+        sizes = M.diagonal().copy()
+        if cholesky.factor(M.T) and (M.diagonal() ** 2 > 1e-11 * sizes).all():
+            return M.T
         # Forming M has squared away too many digits, so factor the rows themselves.
-        R = np.diag(np.sqrt(self.ridge + 1e-28 * M.diagonal() + 1e-300))
+        R = np.diag(np.sqrt(self.ridge + 1e-28 * sizes + 1e-300))
         used = where_true(curved)
         for part in spans(len(used), max(len(M), 2**17 // len(M))):
             block = np.hstack([dense(self.features[used[part]]), np.ones((part.stop - part.start, len(M) - width))])
             R = np.linalg.qr(np.vstack([R, np.sqrt(h[used[part], None]) * block]), mode="r")
-        return R
+        return R.T
 
     def factor(self, h: Array) -> Solve:
         if not (self._last and np.array_equal(h, self._last[0])):
             self._last = h.copy(), np.asfortranarray(self._triangle(h)) if len(self.ridge) else None
-        R = self._last[1]
+        L = self._last[1]
         # Where h·Δf nearly cancels h·u, a second round refines the first.
-        rounds = 0 if R is None else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
+        rounds = 0 if L is None else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
 
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
             x, scores, delta_beta = np.zeros(len(self.ridge)), np.zeros(len(h)), h * u
@@ -167,7 +167,7 @@ class FeatureSteps(Steps):
             for _ in range(rounds):
                 moved = beta + delta_beta
                 mismatch = tall.combination(moved, self.lean) - self.penalized * (v + x[: self.width])
-                change = linalg.lapack.dpotrs(R, np.concatenate([mismatch, [moved.sum()] * self.intercept]))[0]
+                change = linalg.lapack.dpotrs(L, np.concatenate([mismatch, [moved.sum()] * self.intercept]), True)[0]
                 change_in_scores = self.scores(change[: self.width])
                 x += change
                 scores += change_in_scores
