@@ -30,7 +30,6 @@ ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 TINY = 100  # rows, up to which pairwise moves would not repay loading numba
 SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats steps on all rows, and pairwise moves
-SIEVED_WIDTH = 800  # features, up to which the second holds
 # Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
 SMALL, SMALL_IF_ONCE = 400, 650
 EXTENDED = 1_000  # rows whose scores are computed in np.longdouble as a last resort
@@ -84,7 +83,8 @@ class Planner:
             return True
         if loss.differentiable and self.linear and not self.sparse_linear and width <= min(size, self._most_factored):
             return True
-        if self.linear and self.tallness > SIEVED_FIRST and self.explicit and width <= SIEVED_WIDTH:
+        widest = NARROW if self.sparse_linear and loss.classifies else 800  # where pairs are cheap and few are free
+        if self.linear and self.tallness > SIEVED_FIRST and width <= widest:
             return True
         if not loss.differentiable and size > 400 and self._is_mild():
             return False
