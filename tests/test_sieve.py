@@ -85,7 +85,7 @@ class TestAlone:
         model = linear(loss, *sample(loss))
         whole, solution = model.solve(), None
         for _ in range(2 * len(whole.trace)):
-            solution = model.solve(max_iter=3, warm_start=solution)
+            solution = model.solve(max_iter=1, warm_start=solution)
         assert solution.certificate.certified and solution.objective == pytest.approx(whole.objective, rel=1e-6)
 
 

@@ -5,7 +5,7 @@ linear, so their means can stand for them, as in Portnoy and Koenker's quantile 
 solves that small problem, and solves it again with any rows that turn out to have crossed their kink.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -49,6 +49,8 @@ class _State(NamedTuple):
     v: Array
     b: float
     q: float
+    factor: float = 1.0  # by which the next step divides q
+    before: float = np.inf  # the rows on the last, wider parabolas
     near: Array | None = None  # once Newton's method has ended, the rows that stand for themselves
     inner: Any = None  # the interior-point method's state on them
 
@@ -62,8 +64,8 @@ def sieve(risk: Risk, steps: FeatureSteps, job: Job) -> Iterator[Iterate]:
     """It ends early, and leaves the problem to the next route, if a large share of the rows lie on a kink."""
     widest = 2 * (np.abs(risk.target).mean() or 1) / (risk.loss.upper - risk.loss.lower)
     state, best = job.state or _State(np.zeros(steps.width), 0.0, widest), None
-    if state.near is None:
-        best = yield from _narrow(risk, steps, state, _NARROWEST * widest)
+    for best in islice(_narrow(risk, steps, state, _NARROWEST * widest), _MOST_STEPS):
+        yield best
         state = best.state
     for _ in range(_MOST_SOLVES):
         if state.near is None or np.count_nonzero(state.near) > 0.7 * len(state.near):
@@ -82,36 +84,34 @@ def sieve(risk: Risk, steps: FeatureSteps, job: Job) -> Iterator[Iterate]:
             return
 
 
-def _narrow(risk: Risk, steps: FeatureSteps, state: _State, least: float) -> Generator[Iterate, None, Iterate]:
-    """The last iterate's state names the near rows, unless they have not been found."""
-    (v, b, q, *_), wanted, nothing = state, curved_rows(steps.width), np.zeros(len(risk.cost))
-    loss, scores, factor, before = _Rounded(risk.loss, q), steps.scores(v) if v.any() else nothing, 1.0, np.inf
+def _narrow(risk: Risk, steps: FeatureSteps, state: _State, least: float) -> Iterator[Iterate]:
+    """Newton steps until the state names the near rows: all of them, if their number has stopped falling."""
+    (v, b, q, factor, before, near, _), wanted, nothing = state, curved_rows(steps.width), np.zeros(len(risk.cost))
+    loss, scores = _Rounded(risk.loss, q), steps.scores(v) if v.any() else nothing
     r = risk.residuals(scores + b)
-    for _ in range(_MOST_STEPS):
+    while near is None:
         alpha, h = risk.cost * loss.slope(r), risk.cost * loss.curvature(r)
         if factor > 1:  # aim for where the optimum would be if the same rows stayed on a narrower parabola
             center = np.copysign(loss.upper / 2, alpha) if loss.epsilon else loss.middle
             alpha += (factor - 1) * (h > 0) * (alpha - center * risk.cost)
             h, loss = factor * h, _Rounded(risk.loss, loss.q / factor)
         curved, beta = int(np.count_nonzero(h != 0)), risk.signed(alpha)
-        step = steps.factor(h if curved else 1e-3 * risk.cost / loss.q)(nothing, nothing, v, beta)
+        step = steps.factor(h := h if curved else 1e-3 * risk.cost / loss.q)(nothing, nothing, v, beta)
         length = line_search(replace(risk, loss=loss), steps, v, r, step)
         v, b, scores = v + length * step.v, b + length * step.b, scores + length * step.scores
         r, alpha = risk.residuals(scores + b), risk.signed(beta + step.beta)
-        gap = risk.shares(r, risk.boxed(alpha), losses=(losses := risk.losses(r))).sum()
-        yield (iterate := Iterate(v, alpha, v @ v / 2 + losses.sum(), gap, False, _State(v, b, loss.q)))
 
         if factor > 1 or not h @ (step.scores + step.b) ** 2 < h.sum() * (_SETTLED * loss.stretch) ** 2:
             factor = 1.0
         elif curved <= 1.5 * wanted:
             distances = loss.distances(r) / np.sqrt(steps.diagonal + (steps.diagonal.mean() or 1))
-            count = int(2 * max(curved, wanted))
-            return iterate._replace(state=_State(v, b, loss.q, distances <= np.partition(distances, count)[count]))
+            near = distances <= np.partition(distances, count := int(2 * max(curved, wanted)))[count]
         elif curved < 0.9 * before or loss.q > least:
             factor, before = min(_NARROWING, curved / wanted), curved
         else:
-            break
-    return iterate
+            near = np.ones(len(r), bool)
+        gap = risk.shares(r, risk.boxed(alpha), losses=(losses := risk.losses(r))).sum()
+        yield Iterate(v, alpha, v @ v / 2 + losses.sum(), gap, False, _State(v, b, loss.q, factor, before, near))
 
 
 class _Merged:
