@@ -81,6 +81,19 @@ class TestAlone:
         assert linear(loss, X, y).solve().objective == pytest.approx(optimum(loss, X, y), rel=1e-6)
 
     @pytest.mark.parametrize("loss", BY_HAND, ids=repr)
+    def test_a_path_saves_steps(self, loss):
+        (X, y), Cs = sample(loss), [0.03, 0.3, 3]
+        path = linear(loss, X, y).path(C=Cs)
+        assert [one.objective for one in path] == pytest.approx([optimum(loss, X, y, C) for C in Cs], rel=1e-6)
+        assert len(path[-1].trace) < len(linear(loss, X, y, C=Cs[-1]).solve().trace)
+
+    @pytest.mark.parametrize("loss", BY_HAND, ids=repr)
+    def test_a_start_from_an_unrelated_problem_does_no_harm(self, loss):
+        X, y = sample(loss)
+        solution = linear(loss, X, y).solve(warm_start=linear(loss, *sample(loss, seed=1)).solve())
+        assert solution.objective == pytest.approx(optimum(loss, X, y), rel=1e-6)
+
+    @pytest.mark.parametrize("loss", BY_HAND, ids=repr)
     def test_a_solve_resumes_from_any_iteration(self, loss):
         model = linear(loss, *sample(loss))
         whole, solution = model.solve(), None

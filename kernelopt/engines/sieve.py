@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import tall
 from ..arrays import Array, stack, take, where_true
+from ..certificate.multipliers import room
 from ..losses import Loss, Piecewise
 from ..objective import Risk
 from .interior_point import around, interior_point
@@ -63,7 +65,7 @@ def curved_rows(width: float) -> float:
 def sieve(risk: Risk, steps: FeatureSteps, job: Job) -> Iterator[Iterate]:
     """It ends early, and leaves the problem to the next route, if a large share of the rows lie on a kink."""
     widest = 2 * (np.abs(risk.target).mean() or 1) / (risk.loss.upper - risk.loss.lower)
-    state, best = job.state or _State(np.zeros(steps.width), 0.0, widest), None
+    state, best = job.state or _start(risk, steps, job.alpha, widest), None
     for best in islice(_narrow(risk, steps, state, _NARROWEST * widest), _MOST_STEPS):
         yield best
         state = best.state
@@ -82,6 +84,18 @@ def sieve(risk: Risk, steps: FeatureSteps, job: Job) -> Iterator[Iterate]:
             yield best._replace(ready=small.ready, state=state._replace(inner=small.state))
         else:
             return
+
+
+def _start(risk: Risk, steps: FeatureSteps, alpha: Array | None, widest: float) -> _State:
+    """From zero, or from the multiple of the function of α that puts its free rows on their kinks."""
+    if alpha is None or len(free := where_true(room(risk, alpha) > 0)) < 2:
+        return _State(np.zeros(steps.width), 0.0, widest)
+    scores = steps.scores(v := tall.combination(risk.signed(alpha), steps.lean))
+    kinks = risk.signed(risk.target - risk.epsilon * np.sign(alpha))[free]
+    size, b = np.linalg.lstsq(np.column_stack([scores[free], np.full(len(free), steps.intercept)]), kinks)[0]
+    offsets = np.abs(np.abs(risk.residuals(size * scores + b)) - risk.epsilon)
+    reach = max(np.quantile(offsets, 1.4 * curved_rows(steps.width) / len(alpha)), offsets[free].max())
+    return _State(size * v, b, np.clip(2 * reach / (risk.loss.upper - risk.loss.lower), _NARROWEST * widest, widest))
 
 
 def _narrow(risk: Risk, steps: FeatureSteps, state: _State, least: float) -> Iterator[Iterate]:
