@@ -38,7 +38,7 @@ y = X[:, 0] * X[:, 1] > X[:, 2] * X[:, 3]
 def startup():
     """What numba costs in the first process after installing, and in later ones."""
     timed = "t = time.perf_counter(); ko.svm(X, y).solve(); print(time.perf_counter() - t)"
-    for rows, width in ((500, 5), (5_000, 10), (2_000, 300)):  # each takes other compiled code
+    for rows, width in ((500, 5), (1_000, 5), (5_000, 10), (2_000, 300)):  # each takes other compiled code
         with tempfile.TemporaryDirectory() as cache:
             command = [sys.executable, "-c", SETUP.format(rows=rows, width=width) + timed]
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}

@@ -27,6 +27,7 @@ class Risk:
     cost: Array
     hard: bool
     shifted: bool = False  # the targets include scores from elsewhere
+    merged: int = 0  # how many of the last rows each stand for many
 
     @staticmethod
     def of(loss: Loss, y: Array, cost: Array, offset: float, hard: bool = False) -> Risk:
@@ -74,9 +75,9 @@ class Risk:
     def boxed(self, alpha: Array) -> Array:
         return alpha.copy() if self.loss.quadratic else np.minimum(np.maximum(alpha, self.box[0]), self.box[1])
 
-    def reach(self, alpha: Array) -> Array:
-        """How large each multiplier might be, to judge by the largest of these and by its own box."""
-        return np.minimum(np.abs(alpha).max(), self.box[1] - self.box[0])
+    def largest(self, values: Array) -> float:
+        """In size, among the rows that stand for themselves."""
+        return np.abs(values[: len(values) - self.merged]).max()
 
     @cached_property
     def signed_box(self) -> tuple[Array, Array]:

@@ -57,7 +57,7 @@ class Planner:
         self.sparse_linear = phi is not None and phi.series == LINEAR and sparse.issparse(X)
         # The rows, in units of those that the sieve keeps on a rounded kink, and the share that its average step takes.
         loss, hard = self.objective.loss, self.objective.risk.hard
-        self.tallness = size / curved_rows(width) * (isinstance(loss, Piecewise) and not (loss.q or hard))
+        self.tallness = size / curved_rows(width) if isinstance(loss, Piecewise) and not (loss.q or hard) else 0
         share = 0.15 + 3 / self.tallness if self.tallness > SIEVED else 1
         # Nanoseconds, roughly, that it takes to factor a step: in w on dense or on sparse features, and on K.
         self.dense_step, self.sparse_step = share * size * width**2 / 100 if self.explicit else np.inf, np.inf
@@ -160,6 +160,15 @@ class Planner:
         ] * applies
 
     @property
+    def affords(self) -> tuple[bool, ...]:
+        """All that the routes owe to the memory."""
+        return self.explicit, self.sparse_step < np.inf, self.factorable, self._holds_triangle
+
+    @property
+    def _holds_triangle(self) -> bool:
+        return self.objective.size**2 <= 2 * self.memory
+
+    @property
     def factorable(self) -> bool:
         return self.objective.size <= LARGEST and 32 * self.objective.size**2 <= self.memory
 
@@ -206,7 +215,7 @@ class Planner:
         # few features they are so cheap, K being of low rank, that it takes a far larger C for that to matter.
         size, features = self.objective.size, min(self.objective.X.shape[-1], 8)
         stiff = bool(self.objective.risk.cost.mean() * features**4 > 2_000 * loss.q)
-        return stiff and not loss.quadratic and self.phi is None and size > SMALL and size**2 <= 2 * self.memory
+        return stiff and not loss.quadratic and self.phi is None and size > SMALL and self._holds_triangle
 
 
 def _working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:

@@ -25,11 +25,13 @@ from .spaces import Space
 # A route has stalled after so many refused certificates in a row, with neither the true nor the estimated gap halved.
 _PATIENCE = 8
 
+type _Place = tuple[int, str, tuple[bool, ...]]  # a route's number and engine, and what the memory affords
+
 
 class _Resume(NamedTuple):
     """Where a solve was cut short."""
 
-    route: tuple[int, str]
+    route: _Place
     state: Any
 
 
@@ -47,10 +49,10 @@ class _Search:
         if better(self.best, answer) is answer:
             self.best, self.solver = answer, solver
 
-    def follow(self, number: int, route: Route, space: Space, job: Job) -> Fitted | None:
+    def follow(self, place: _Place, route: Route, space: Space, job: Job) -> Fitted | None:
         """The solution, if this route certifies one or the user's limit is reached on it."""
         unit, least, refusals = self.objective.unit, np.full(2, np.inf), 0
-        iterate = None
+        iterate = safe = None  # the second is the last that was no bid for the exact optimum
         with suppress(np.linalg.LinAlgError):
             for iterate in route.run(space, job):
                 primal, gap = unit * iterate.primal, unit * iterate.gap
@@ -58,13 +60,16 @@ class _Search:
                 self.progress.update(route.engine, ratio(gap, primal))
                 cut_short = job.overdue or len(self.trace) >= self.max_iter
                 if not (iterate.ready or cut_short):
+                    safe = iterate
                     continue
                 answer = _judged(space, iterate, job.tol)
                 self.offer(answer, route.engine)
                 if answer.certificate.certified:
                     return self.solution()
                 if cut_short:
-                    return self.solution(_Resume((number, route.engine), iterate.state))
+                    if iterate.ready and safe:
+                        self.offer(_judged(space, safe, job.tol), route.engine)
+                    return self.solution(_Resume(place, iterate.state))
                 gaps = np.array([answer.certificate.shortfall, max(iterate.gap, EPS * iterate.primal)])
                 least, refusals = (np.fmin(least, gaps), 0) if (gaps < least / 2).any() else (least, refusals + 1)
                 if refusals >= _PATIENCE:
@@ -98,7 +103,7 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
             search.offer(replace(start._answer, certificate=replace(start.certificate, tol=tol)), start.solver)
             if start.certificate.shortfall <= tol:
                 return search.solution()
-            if resume := start._resume:
+            if (resume := start._resume) and resume.route[2] == planner.affords:
                 wanted = [*wanted]
                 wanted = [(number, route) for number, route in wanted if number >= resume.route[0]] or wanted
 
@@ -109,9 +114,10 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
             tried.append(route.engine)
             if not examined:
                 existence.refuse_unattained(space)
-            state = resume.state if resume and resume.route == (number, route.engine) else None
+            place = number, route.engine, planner.affords
+            state = resume.state if resume and resume.route == place else None
             attempt = job._replace(alpha=alpha, state=state, iterations=limits.iterations - len(search.trace))
-            if solution := search.follow(number, route, space, attempt):
+            if solution := search.follow(place, route, space, attempt):
                 return solution
             if space not in examined:
                 examined.append(space)

@@ -64,6 +64,12 @@ class TestAlone:
         assert 0 < len(solution.free) <= X.shape[1] + 1 and len(solution.bounded) > 500
 
     @pytest.mark.parametrize("loss", BY_HAND, ids=repr)
+    def test_more_iterations_never_give_a_worse_certificate(self, loss):
+        model = linear(loss, *sample(loss), C=10)
+        gaps = [model.solve(max_iter=most).certificate.relative_gap for most in range(1, len(model.solve().trace))]
+        assert gaps[0] <= 1.001 and (np.diff(np.log(gaps)) < 0.01).all()
+
+    @pytest.mark.parametrize("loss", BY_HAND, ids=repr)
     def test_rows_that_cross_their_kink_are_taken_in(self, loss, monkeypatch):
         X, y = sample(loss)
         hidden = np.isin(np.arange(len(y)), linear(loss, X, y).solve().free)
@@ -106,6 +112,20 @@ def test_when_most_rows_lie_on_the_kink_steps_on_all_of_them_take_over():
     X, _ = sample(losses.Hinge())
     y = np.where(np.arange(len(X)) % 10, 1, -1)  # unrelated to X, so w = 0 and b = 1
     assert linear(losses.Hinge(), X, y).solve().objective == pytest.approx(2 * np.sum(y < 0), rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", BY_HAND, ids=repr)
+@pytest.mark.parametrize("decades", [4, 8, 13])
+def test_very_uneven_weights_leave_few_rows_free(loss, decades, random):
+    X, y = sample(loss)
+    solution = linear(loss, X, y, C=100, sample_weight=10 ** random.uniform(-decades, 0, len(y))).solve()
+    assert 0 < len(solution.free) <= X.shape[1] + 1
+
+
+def test_a_solve_resumes_with_more_memory_and_so_other_routes():
+    model = linear(loss := losses.Pinball(0.85), *sample(loss, rows=6000, width=100))
+    early = model.solve(max_iter=1, memory="37 MB", solver="interior_point")
+    assert model.solve(warm_start=early).objective == pytest.approx(model.solve().objective, rel=1e-6)
 
 
 @pytest.mark.parametrize("constant", ["X", "y"])

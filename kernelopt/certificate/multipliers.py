@@ -38,7 +38,7 @@ def snapped(risk: Risk, alpha: Array, r: Array) -> Array:
     if not isinstance(risk.loss, Piecewise):
         return alpha
     lower, upper = risk.box
-    step = risk.reach(alpha) / risk.scale
+    step = risk.largest(alpha) / risk.scale
     moved = alpha + step * (r - risk.stiffness * alpha)
     moved = np.clip(moved - np.clip(moved, -step * risk.epsilon, step * risk.epsilon), lower, upper)
     return np.where((moved == lower) | (moved == upper) | (moved == 0), moved, alpha)

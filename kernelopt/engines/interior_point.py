@@ -64,7 +64,7 @@ def around(risk: Risk, steps: Steps, v: Array, b: float, blur: float) -> _State:
     """A start near the optimum (v, b), for finite bounds. Rows within about `blur` of a kink are left undecided."""
     barrier = _Barrier(risk)
     low, high = np.stack(barrier.ranges, axis=1)
-    product = blur * np.median(high - low)  # of each slack and its price
+    product = blur * np.minimum(high - low, risk.largest((high - low)[0]))[0]  # of each slack and its price
     pull = (risk.residuals(steps.scores(v) + b) - barrier.toll) * (high - low) / product
     nearer = (high - low) * 2 / (2 + np.abs(pull) + np.hypot(2, pull))
     x = np.where(pull > 0, high - nearer, low + nearer)
@@ -135,7 +135,7 @@ def _softest(risk: Risk, steps: Steps, beta: Array) -> Array | float:
     """A proximal term, so that a multiplier with no curvature and no bound near still has a finite weight."""
     if steps.expands:
         return steps.softest
-    return 1e-14 * risk.scale / np.maximum(risk.reach(beta), risk.scale / (steps.diagonal.max() or 1))
+    return 1e-14 * risk.scale / max(risk.largest(beta), risk.scale / (steps.diagonal.max() or 1))
 
 
 def finish(risk: Risk, steps: Steps, v: Array, b: float, alpha: Array) -> Iterator[tuple[Array, Array]]:

@@ -8,13 +8,14 @@ solves that small problem, and solves it again with any rows that turn out to ha
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import tall
 from ..arrays import Array, stack, take, where_true
-from ..certificate.multipliers import room
+from ..certificate.multipliers import feasible, room
 from ..losses import Loss, Piecewise
 from ..objective import Risk
 from .interior_point import around, interior_point
@@ -25,6 +26,7 @@ from .steps import FeatureSteps
 _NARROWING, _NARROWEST = 6, 1e-3  # of the rounding: at a time, and in all while as many rows stay on it
 _SETTLED = 0.1  # a last step's typical change in the scores, as a share of the rounded stretch
 _MOST_STEPS, _MOST_SOLVES = 100, 4
+_MOST_NEAR = 0.7  # the share of the rows beyond which merging the others saves too little
 _TIGHTER = 1e-3  # the small problem's tolerance, since its steps cost less than a refused certificate
 
 
@@ -51,7 +53,7 @@ class _State(NamedTuple):
     v: Array
     b: float
     q: float
-    factor: float = 1.0  # by which the next step divides q
+    narrowing: float | None = None  # by which the next step divides q
     before: float = np.inf  # the rows on the last, wider parabolas
     near: Array | None = None  # once Newton's method has ended, the rows that stand for themselves
     inner: Any = None  # the interior-point method's state on them
@@ -70,19 +72,19 @@ def sieve(risk: Risk, steps: FeatureSteps, job: Job) -> Iterator[Iterate]:
         yield best
         state = best.state
     for _ in range(_MOST_SOLVES):
-        if state.near is None or np.count_nonzero(state.near) > 0.7 * len(state.near):
+        if state.near is None or np.count_nonzero(state.near) > _MOST_NEAR * len(state.near):
             return
         merged = _Merged(risk, steps, state)
         start = state.inner or around(merged.risk, merged.steps, state.v, state.b, state.q / 20)
-        iterates = interior_point(merged.risk, merged.steps, job._replace(state=start, tol=_TIGHTER * job.tol))
-        for small in islice(iterates, _MOST_STEPS):
+        for small in interior_point(merged.risk, merged.steps, job._replace(state=start, tol=_TIGHTER * job.tol)):
             if small.ready and (crossed := merged.crossed(small.state.v, small.state.b)).any():
                 state = state._replace(near=state.near | crossed, inner=None)
                 break
-            if not best or small.ready or small.gap < best.gap:
-                best = small._replace(alpha=merged.spread(small.alpha))
-            yield best._replace(ready=small.ready, state=state._replace(inner=small.state))
-        else:
+            whole = small._replace(alpha=merged.spread(small.alpha))
+            if not small.ready:  # its first estimates are too hopeful to be taken at their word
+                best = whole = whole if not best or small.gap < best.gap / 10 else best
+            yield whole._replace(state=state._replace(inner=small.state))
+        else:  # no row has crossed, and yet nothing was certified
             return
 
 
@@ -99,33 +101,46 @@ def _start(risk: Risk, steps: FeatureSteps, alpha: Array | None, widest: float) 
 
 
 def _narrow(risk: Risk, steps: FeatureSteps, state: _State, least: float) -> Iterator[Iterate]:
-    """Newton steps until the state names the near rows: all of them, if their number has stopped falling."""
-    (v, b, q, factor, before, near, _), wanted, nothing = state, curved_rows(steps.width), np.zeros(len(risk.cost))
+    """Newton steps until the state names the near rows: all of them, if their number has stopped falling.
+
+    The true objective may rise on the way, so each iterate holds the best function and the best multipliers so far.
+    """
+    (v, b, q, narrowing, before, near, _), wanted, nothing = state, curved_rows(steps.width), np.zeros(len(risk.cost))
     loss, scores = _Rounded(risk.loss, q), steps.scores(v) if v.any() else nothing
-    r = risk.residuals(scores + b)
+    r, primal, dual = risk.residuals(scores + b), (np.inf, v), (0.0, nothing)
     while near is None:
         alpha, h = risk.cost * loss.slope(r), risk.cost * loss.curvature(r)
-        if factor > 1:  # aim for where the optimum would be if the same rows stayed on a narrower parabola
+        if narrowing:  # aim for where the optimum would be if the same rows stayed on a narrower parabola
             center = np.copysign(loss.upper / 2, alpha) if loss.epsilon else loss.middle
-            alpha += (factor - 1) * (h > 0) * (alpha - center * risk.cost)
-            h, loss = factor * h, _Rounded(risk.loss, loss.q / factor)
+            alpha += (narrowing - 1) * (h > 0) * (alpha - center * risk.cost)
+            h, loss = narrowing * h, _Rounded(risk.loss, loss.q / narrowing)
         curved, beta = int(np.count_nonzero(h != 0)), risk.signed(alpha)
         step = steps.factor(h := h if curved else 1e-3 * risk.cost / loss.q)(nothing, nothing, v, beta)
         length = line_search(replace(risk, loss=loss), steps, v, r, step)
         v, b, scores = v + length * step.v, b + length * step.b, scores + length * step.scores
-        r, alpha = risk.residuals(scores + b), risk.signed(beta + step.beta)
+        r = risk.residuals(scores + b)
+        primal = min(primal, (v @ v / 2 + risk.total(r), v), key=itemgetter(0))
 
-        if factor > 1 or not h @ (step.scores + step.b) ** 2 < h.sum() * (_SETTLED * loss.stretch) ** 2:
-            factor = 1.0
-        elif curved <= 1.5 * wanted:
-            distances = loss.distances(r) / np.sqrt(steps.diagonal + (steps.diagonal.mean() or 1))
-            near = distances <= np.partition(distances, count := int(2 * max(curved, wanted)))[count]
-        elif curved < 0.9 * before or loss.q > least:
-            factor, before = min(_NARROWING, curved / wanted), curved
-        else:
-            near = np.ones(len(r), bool)
-        gap = risk.shares(r, risk.boxed(alpha), losses=(losses := risk.losses(r))).sum()
-        yield Iterate(v, alpha, v @ v / 2 + losses.sum(), gap, False, _State(v, b, loss.q, factor, before, near))
+        settled = not narrowing and h @ (step.scores + step.b) ** 2 < h.sum() * (_SETTLED * loss.stretch) ** 2
+        narrowing = None
+        if settled:
+            dual = max(dual, _dual(risk, steps, risk.signed(beta + step.beta)), key=itemgetter(0))
+            if curved <= 1.5 * wanted:
+                distances = loss.distances(r) / np.sqrt(steps.diagonal + (steps.diagonal.mean() or 1))
+                near = distances <= np.partition(distances, count := int(2 * max(curved, wanted)))[count]
+            elif curved < 0.9 * before or loss.q > least:
+                narrowing, before = min(_NARROWING, curved / wanted), curved
+            else:
+                near = np.ones(len(r), bool)
+        state = _State(v, b, loss.q, narrowing, before, near)
+        yield Iterate(primal[1], dual[1], primal[0], primal[0] - dual[0], False, state)
+
+
+def _dual(risk: Risk, steps: FeatureSteps, alpha: Array) -> tuple[float, Array]:
+    """The dual's value once α is made feasible, and that α."""
+    alpha = feasible(risk, alpha, steps.intercept)
+    w = tall.combination(risk.signed(alpha), steps.lean)
+    return alpha @ risk.target - risk.conjugates(alpha).sum() - w @ w / 2, alpha
 
 
 class _Merged:
@@ -150,6 +165,7 @@ class _Merged:
             sign=np.append(own.sign, [sign for sign, *_ in groups]),
             target=np.append(own.target, self.shares @ risk.target),
             cost=np.append(own.cost, totals),
+            merged=len(groups),
         )
         features = stack([take(steps.features, self.rows), self.shares @ steps.lean])
         self.steps = FeatureSteps(features, steps.intercept, penalized=True)

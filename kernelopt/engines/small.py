@@ -107,4 +107,5 @@ def _settle(
             ALONE, K, rows, pushed, block, rows,
             gradient, beta, lower, upper, stiffness, epsilon, intercept, b, aim, allowed,
         )  # fmt: skip
-        made, enough, value, mass = made + 1, violation / 2 * (moves < allowed), value + gain, mass + growth
+        made, value, mass = made + 1, value + gain, mass + growth
+        enough = violation / 2 if moves < allowed else 0.0

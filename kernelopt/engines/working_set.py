@@ -23,7 +23,8 @@ from .kept import KeptGram
 from .protocol import Iterate, Job
 from .small import at_once
 
-_AT_ONCE = 700  # rows, up to which one block holds them all
+_AT_ONCE, _AT_ONCE_IF_SLOW = 700, 300  # rows, up to which one block holds them all
+_SLOW = 100  # the cost of an entry from a user's function
 _KEPT, _KEPT_PER_COST = 3_000, 200  # rows up to which every kernel row is kept; more if an entry is costly
 _KEPT_ON_A_PATH = 6_000  # rows, where later solves use them too
 _CHEAP = 1.5e7  # the cost of all of K, up to which a search in float32 saves less than correcting it costs
@@ -44,24 +45,24 @@ _REDUCTIONS = {violators: 0.1, neighbors: 0.01}
 def working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
     """It gives up, and leaves the problem to the next route, if it stalls or does `patience` nanoseconds of work."""
     gram = space.gram
+    few = gram.size <= (_AT_ONCE if gram.evaluator.cost < _SLOW else _AT_ONCE_IF_SLOW)
     ordinary = 1e-12 < gram.diagonal.max() < 1e20 and 1e-12 < space.objective.risk.scale < 1e12  # for float32
-    small = ordinary and gram.size <= _AT_ONCE and 24 * gram.size**2 <= job.memory
-    if small:
+    if tried := few and ordinary and 24 * gram.size**2 <= job.memory:
         job = job._replace(alpha=(yield from at_once(space, job)))
-    search = _Search(space, job, patience, may_keep=ordinary and not small)
-    search.blocks.slow = small
+    search = _Search(space, job, patience, few, may_keep=ordinary and not few)
+    search.blocks.slow = tried
     yield from search.run()
 
 
 class _Search:
-    def __init__(self, space: Space, job: Job, patience: float, may_keep: bool) -> None:
+    def __init__(self, space: Space, job: Job, patience: float, undivided: bool, may_keep: bool) -> None:
         self.space, self.job, self.effort, self.steps = space, job, Effort(patience), 0
         risk, fine = space.objective.risk, space.gram
         self.everything = np.arange(fine.size)
         beta = np.zeros(fine.size) if job.alpha is None else risk.sign * job.alpha
         self.dual = Dual(risk, space.objective.intercept, beta)
         self.gains = {violators: np.inf, neighbors: np.inf}
-        self.undivided = fine.size <= _AT_ONCE  # whether one block holds every row throughout
+        self.undivided = undivided  # whether one block holds every row throughout
         cost, shared = fine.evaluator.cost, space.objective.grams is not None and fine.size <= _KEPT_ON_A_PATH
         fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
         self.keeps = may_keep and fits and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))

@@ -73,7 +73,7 @@ class Gram:
 
     @cached_property
     def matrix(self) -> Array:
-        """All of it, which later products then read."""
+        """All of it, which later products then read. Were it marked read-only, numba would compile for it anew."""
         return self.evaluator.matrix(self.left, self.evaluator.mirror(self.left), symmetric=True)
 
     @property

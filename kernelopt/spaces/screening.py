@@ -23,10 +23,10 @@ class Scorer:
     def __call__(self, v: Array, needed: Array) -> tuple[Array, Array, Array]:
         """Scores, their errors, and which rows are precise."""
         gram = self.gram
-        rough = gram if gram.has_matrix else gram.rough
-        if rough and (rough is gram or (rough.keeps_all and rough.eps == gram.eps)):  # kept at full precision
-            self.rough_v, self.rough_scores, self.rough_error = v.copy(), rough.dot(v), gram.error(v)
-            return self.rough_scores.copy(), self.rough_error, np.ones(gram.size, bool)
+        if gram.has_matrix:
+            return self._read(gram, v)
+        if (rough := gram.rough) and rough.keeps_all and rough.eps == gram.eps:
+            return self._read(rough, v)
         if self.answer and np.array_equal(v, self.v):
             return self._extended(*self.answer, needed)
         change = v - self.rough_v
@@ -47,6 +47,11 @@ class Scorer:
         scores = np.where(self.known, self.scores, self.rough_scores)
         self.answer = scores, np.where(self.known, self.error, self.rough_error + drift)
         return scores.copy(), self.answer[1], self.known
+
+    def _read(self, kept: Gram, v: Array) -> tuple[Array, Array, Array]:
+        """From rows that the search has kept at full precision."""
+        self.rough_v, self.rough_scores, self.rough_error = v.copy(), kept.dot(v), self.gram.error(v)
+        return self.rough_scores.copy(), self.rough_error, np.ones(len(v), bool)
 
     def _extended(self, scores: Array, error: Array, needed: Array) -> tuple[Array, Array, Array]:
         """The last answer again, with any further rows that are `needed` made precise."""
