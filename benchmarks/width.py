@@ -79,7 +79,7 @@ def against(ours, other, X, y):
     """Our time, and the peer's name and time. Quick ones take turns, so that a slow spell of the machine hits both."""
     theirs = partial(other.fit, X, y)
     times = [[seconds(ours), seconds(theirs)]]
-    if sum(times[0]) < 0.03:
+    if times[0][1] < 0.03:
         times += [[seconds(ours), seconds(theirs)] for _ in range(3)]
     own, peers = np.min(times, axis=0)
     return own, type(other).__name__, peers

@@ -30,7 +30,7 @@ from .programs import Program
 
 # Entries of K or φ(X). CVXPY and the solver hold about ten copies between them.
 LARGEST_MATRIX = 16_000_000
-HASTY_ROWS = 150  # up to which a hasty first try would save too little to risk a second
+HASTY_ROWS = 300  # up to which a hasty first try would save too little to risk a second
 OSQP_ROWS = 800  # beyond which Clarabel's dense factorization is the faster
 
 
