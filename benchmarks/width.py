@@ -109,11 +109,13 @@ def models(rows):
                 continue
             y = target > 0 if loss.classifies else target
             ours, other = partial(solve, X, y, kernel, loss), peer(loss, kind, rows)
-            own[kind, loss], *rival = against(ours, other, X, y) if other else (seconds(ours),)
-            if not other and kind == "Gaussian":
-                nearest = LOSSES[1] if loss.differentiable else LOSSES[0]
+            if other:
+                own[kind, loss], *rival = against(ours, other, X, y)
+            elif kind == "Gaussian":
+                own[kind, loss], nearest = seconds(ours), LOSSES[1] if loss.differentiable else LOSSES[0]
                 rival = f"our {type(nearest).__name__}", own[kind, nearest]
-            elif not other:
+            else:
+                own[kind, loss] = seconds(ours)
                 rival = "our Gaussian", own["Gaussian", loss]
             yield f"{type(loss).__name__}, {kind}", own[kind, loss], *rival
 

@@ -47,9 +47,10 @@ def working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
     gram = space.gram
     few = gram.size <= (_AT_ONCE if gram.evaluator.cost < _SLOW else _AT_ONCE_IF_SLOW)
     ordinary = 1e-12 < gram.diagonal.max() < 1e20 and 1e-12 < space.objective.risk.scale < 1e12  # for float32
-    if tried := few and ordinary and 24 * gram.size**2 <= job.memory:
+    storable = ordinary and 12 * gram.size**2 <= 0.5 * job.memory  # K in float64, and a block of it in float32
+    if tried := few and storable:
         job = job._replace(alpha=(yield from at_once(space, job)))
-    search = _Search(space, job, patience, few, may_keep=ordinary and not few)
+    search = _Search(space, job, patience, few, may_keep=storable and not (few or gram.linear))
     search.blocks.slow = tried
     yield from search.run()
 
@@ -64,8 +65,7 @@ class _Search:
         self.gains = {violators: np.inf, neighbors: np.inf}
         self.undivided = undivided  # whether one block holds every row throughout
         cost, shared = fine.evaluator.cost, space.objective.grams is not None and fine.size <= _KEPT_ON_A_PATH
-        fits = 12 * fine.size**2 <= 0.5 * job.memory and not fine.linear
-        self.keeps = may_keep and fits and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
+        self.keeps = may_keep and (shared or fine.size <= max(_KEPT, _KEPT_PER_COST * cost))
         first = fine.rough is not None and not isinstance(fine.rough, CachedGram)  # no earlier solve left its rows
         twice = cost > _ONCE and first  # a search in float32 leaves the certificate its own pass
         self.may_keep_all = self.keeps and twice
