@@ -199,11 +199,15 @@ class Objective:
             risk if self.baseline is None else replace(risk, target=risk.residuals(self.baseline[rows]), shifted=True)
         )
 
-    @cached_property
+    @property
     def expanded(self) -> Objective:
         """Its rows are all the points over which the function expands: these rows, then the constraints' points."""
+        return self._with_side_points or self
+
+    @cached_property
+    def _with_side_points(self) -> Objective | None:
         if not self.sides:
-            return self
+            return None  # caching `self` would make a cycle, whose arrays wait for the garbage collector
         points = stack([self.X, *self.sides.points]) if self.sides.points else self.X
         ones = np.ones(points.shape[0])
         return replace(

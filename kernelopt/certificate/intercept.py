@@ -1,11 +1,11 @@
 """The best intercept for given scores, by exact minimization in one dimension."""
 
 import numpy as np
-from scipy.optimize import brentq
 
 from ..arrays import EPS, Array, where_true
 from ..losses import Piecewise
 from ..objective import Risk
+from ..roots import root_between
 
 _NEWTON_STEPS = 6
 
@@ -84,4 +84,4 @@ def _root(risk: Risk, scores: Array, pivots: Array) -> float:
         low, high, step = low - step, high + step, 8 * step
     if not np.isfinite(step):
         return 0.0
-    return brentq(pull, low, high, xtol=EPS * risk.scale / 4, maxiter=2000, disp=False)
+    return root_between(pull, low, high, xtol=EPS * risk.scale / 4)

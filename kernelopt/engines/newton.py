@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import brentq
 
 from ..arrays import Array
 from ..certificate import estimate
 from ..certificate.intercept import best_intercepts
 from ..objective import Risk
+from ..roots import root_between
 from .protocol import Iterate, Job
 from .steps import Step, Steps
 
@@ -89,4 +89,4 @@ def line_search(risk: Risk, steps: Steps, v: Array, r: Array, step: Step) -> flo
         return 1.0
     while current < 0 and length < 1000:
         current = slope(length := 2 * length)
-    return length if current <= 0 else brentq(slope, 0, length, xtol=1e-300, rtol=0.02, maxiter=1000, disp=False)
+    return length if current <= 0 else root_between(slope, 0, length, xtol=1e-300, rtol=0.02)

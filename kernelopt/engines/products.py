@@ -65,8 +65,6 @@ class Products:
         return full
 
     def dot(self, v: Array) -> Array:
-        if not v.any():
-            return 0 * v
         if not self.by_factor:
             return self._stored.dot(v)
         A = self.low_rank.F.T

@@ -9,11 +9,10 @@ Without a penalty the second equation has 0 on its left; without an intercept Δ
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from .. import tall
 from ..arrays import EPS, Array, Points, dense, spans, squared_norms, take, where_true
@@ -81,8 +80,7 @@ class DenseSteps(Steps):
                 raise np.linalg.LinAlgError("the Gram matrix has no Cholesky factor")
 
         def inverse(rhs: Array) -> Array:
-            halfway = partial(linalg.blas.dtrsv, M.T, lower=True)  # twice is faster than dpotrs for one vector
-            return root * halfway(halfway(root * rhs), trans=True) if len(used) else rhs
+            return root * cholesky.solve(M.T, root * rhs) if len(used) else rhs
 
         per_intercept = inverse(np.ones(len(used))) if self.intercept and len(used) else None
 
@@ -105,7 +103,7 @@ class FeatureSteps(Steps):
     """On explicit features: a triangular factor of I + Φᵀ·h·Φ, which is as accurate in any units of Φ's columns."""
 
     expands = False
-    _last: tuple[Array, Array | None] | None = None  # h and its factor
+    _last: tuple[Array, Array] | None = None  # h and its factor
 
     def __init__(
         self, features: Points, intercept: bool, penalized: bool, diagonal: Array | None = None, lean: Points = None
@@ -156,10 +154,10 @@ class FeatureSteps(Steps):
 
     def factor(self, h: Array) -> Solve:
         if not (self._last and np.array_equal(h, self._last[0])):
-            self._last = h.copy(), np.asfortranarray(self._triangle(h)) if len(self.ridge) else None
+            self._last = h.copy(), np.asfortranarray(self._triangle(h)) if len(self.ridge) else self.ridge
         L = self._last[1]
         # Where h·Δf nearly cancels h·u, a second round refines the first.
-        rounds = 0 if L is None else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
+        rounds = 0 if not len(L) else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
 
         def solve(u: Array, e: Array, v: Array, beta: Array) -> Step:
             x, scores, delta_beta = np.zeros(len(self.ridge)), np.zeros(len(h)), h * u
@@ -167,7 +165,7 @@ class FeatureSteps(Steps):
             for _ in range(rounds):
                 moved = beta + delta_beta
                 mismatch = tall.combination(moved, self.lean) - self.penalized * (v + x[: self.width])
-                change = linalg.lapack.dpotrs(L, np.concatenate([mismatch, [moved.sum()] * self.intercept]), True)[0]
+                change = cholesky.solve(L, np.concatenate([mismatch, [moved.sum()] * self.intercept]))
                 change_in_scores = self.scores(change[: self.width])
                 x += change
                 scores += change_in_scores

@@ -1,0 +1,42 @@
+"""Arrays are freed when their last user goes. The garbage collector counts objects, not bytes, so it may come late."""
+
+import gc
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import kernelopt as ko
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(30_000, 8))
+TARGET = X[:, 0] * X[:, 1] + X[:, 2] + 0.1 * RANDOM.normal(size=len(X))
+SOME, LABELS = X[:2_000], TARGET[:2_000] > 0
+
+WORK = {
+    "ridge": lambda: ko.kernel_ridge(SOME, TARGET[:2_000]).solve(),
+    "logistic": lambda: ko.kernel_logistic(SOME, LABELS).solve(),
+    "coefficients": lambda: ko.svm(SOME, LABELS).solve().coef,
+    "line searches": lambda: ko.Model(X, TARGET, kernel=ko.kernels.Linear(), loss=ko.losses.Huber(0.1)).solve(),
+    "path": lambda: ko.kernel_logistic(SOME, LABELS).path(C=[1, 3, 10]),
+    "grid": lambda: ko.svm(SOME, LABELS).cross_validate(C=[1, 3], cv=2),
+    "classes": lambda: ko.estimators.KernelLogisticRegression().fit(SOME, np.digitize(SOME[:, 0], [-0.5, 0.5])),
+    "constraint": lambda: ko.svm(SOME, LABELS).subject_to(ko.constraints.equal_means(SOME[:, 2] > 0)).solve(),
+}
+
+
+@pytest.mark.parametrize("name", WORK)
+def test_nothing_large_waits_for_the_garbage_collector(name):
+    WORK[name]()  # imports and compiles
+    gc.collect()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        WORK[name]()
+        before = tracemalloc.get_traced_memory()[0]
+        gc.collect()
+        waiting = before - tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert waiting < SOME.nbytes
