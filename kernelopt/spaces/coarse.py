@@ -19,8 +19,9 @@ class CoarseTriangle(Triangle):
     """Its kept entries are whole steps of `unit` up from `least`. If the Gram matrix is held, they are read there."""
 
     def __init__(self, gram: Gram, memory: float) -> None:
-        super().__init__(gram.evaluator, gram.left, memory, np.uint16)
         self.unit, self.source = resolution(gram), gram.held
+        right = self.source.right if self.source else gram.right(None)
+        super().__init__(gram.evaluator, gram.left, right, memory, np.uint16)
         self.least = gram.diagonal.max() - _LEVELS * self.unit
 
     def _fill(self, index: int, out: Array) -> None:

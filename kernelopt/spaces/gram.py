@@ -131,7 +131,7 @@ class Gram:
         return take(X, rows) @ w if len(rows) < few else tall.times(lean, w)[rows]
 
     def triangle(self, memory: float, rows: Array | None = None) -> Triangle:
-        return Triangle(self.evaluator, self.left_of(rows), memory)
+        return Triangle(self.evaluator, left := self.left_of(rows), self.evaluator.mirror(left), memory)
 
     @property
     def held(self) -> Triangle | None:

@@ -1,6 +1,7 @@
 """A symmetric matrix of kernel values, of which only one triangle is computed."""
 
 from math import isqrt
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,8 @@ _WAVE = 32  # panels between reductions; fixed, so that the sum does not depend 
 class Triangle:
     """Panels of rows, each up to the diagonal. As many are kept as fit in `memory` bytes."""
 
-    def __init__(self, evaluator: Evaluator, left: Points, memory: float, dtype: type | None = None) -> None:
-        self.evaluator, self.left, self.right = evaluator, left, evaluator.mirror(left)
+    def __init__(self, evaluator: Evaluator, left: Points, right: Points, memory: float, dtype: Any = None) -> None:
+        self.evaluator, self.left, self.right = evaluator, left, right
         count, self.area, dtype = left.shape[0], evaluator.tile_area(left), dtype or evaluator.dtype
         self.height = max(min(isqrt(self.area), count // _PANELS) // 64 * 64, _LEAST_HEIGHT)
         self.panels = list(spans(count, self.height))
@@ -24,7 +25,7 @@ class Triangle:
         self.kept_panels = int(self.ends.searchsorted(memory / np.dtype(dtype).itemsize, side="right")) - 1
         self.complete = self.kept_panels == len(self.panels)
         self.store: Array = np.empty(self.ends[self.kept_panels], dtype)
-        self._unknown = set(range(self.kept_panels))
+        self._unknown, self._threaded = set(range(self.kept_panels)), evaluator.worth_threads(left, right)
         # Of a product, once the panels are kept. It counts double, since a smaller square is a triangle too.
         self.cost = 2 * (self.ends[-1] + (self.ends[-1] - len(self.store)) * evaluator.cost / 4)
 
@@ -39,12 +40,12 @@ class Triangle:
         parallel.run(copy, range(len(self.panels))[::-1], self.evaluator.threaded)
 
     def dot(self, v: Array) -> Array:
-        v, threaded = np.ascontiguousarray(v, self.evaluator.dtype), self.evaluator.worth_threads(self.left, self.right)
+        v = np.ascontiguousarray(v, self.evaluator.dtype)
         if self._unknown:
-            parallel.run(self.kept, sorted(self._unknown, reverse=True), threaded)
+            parallel.run(self.kept, sorted(self._unknown, reverse=True), self._threaded)
         out, longest_first = self._kept_product(v), self.panels[self.kept_panels :][::-1]
         for wave in spans(len(longest_first), _WAVE):
-            for part in parallel.run(lambda rows: self._computed(rows, v), longest_first[wave], threaded):
+            for part in parallel.run(lambda rows: self._computed(rows, v), longest_first[wave], self._threaded):
                 out[: len(part)] += part
         return out
 
