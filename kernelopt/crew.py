@@ -12,6 +12,7 @@ import sys
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import callconv, cgutils
@@ -22,7 +23,8 @@ from .compiled import compiled, inlined, standing_for
 
 type Team = tuple[int, int, int]  # which part to do, of how many, and the board's address or 0
 
-ALONE, _EVERY_PART = (0, 1, 0), -1
+ALONE: Any = tuple(np.array([0, 1, 0]))  # numba would compile a function once more for Python's own integers
+_EVERY_PART = -1
 _CALLS, _CALLERS, _JOB, _ARGUMENTS, _LEFT, _DONE, _FAILED = range(0, 56, 8)  # places on the board, in bytes
 _LOOKS, _PATIENCE = 256, 1_000_000  # at the board: between offers of the core to other threads, and before sleeping
 _WORTH_SHARING, _WORTH_MORE = 2e4, 3e6  # nanoseconds of work: for two parts, and for each two more

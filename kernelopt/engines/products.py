@@ -12,7 +12,7 @@ from ..spaces.low_rank import LowRank
 from ..spaces.triangle import Triangle
 
 _ONCE = 8  # the cost of an entry from which the search reads the certificate's values rather than compute its own
-_LARGE = 2_500  # rows, from which the time of a product is that of reading K from memory
+_LARGE = 1.25e7  # bytes of a triangle, from which the time of a product is that of reading it from memory
 _RANK, _LARGEST_RANK = 3, 4_000  # at first, as a multiple of √rows; and at most
 _NEARLY_ALL, _WITHIN_REACH = 10, 150  # the trace of h·K that a factor leaves out, if it is to stand for K
 
@@ -34,7 +34,8 @@ class Products:
         self.low_rank = LowRank(factored, self.largest_rank)
         costly = self.bounded and not gram.linear and gram.evaluator.cost > _ONCE
         self._sharp = gram if costly and gram.hold(0.15 * memory) else searched
-        self._may_approximate = rough and self.bounded and gram.size > _LARGE and not gram.linear
+        large = gram.size**2 / 2 * (8 if self._sharp.held else 4) > _LARGE
+        self._may_approximate = rough and self.bounded and large and not gram.linear
         self._coarse = self._may_approximate and 0 < stiffest * resolution(gram) * root < 0.1
         self.by_factor, self._last_change = False, np.inf  # the squared length of the last one corrected
         self.floor = 0.0  # the gap below which a search is in vain until the scores have been corrected
