@@ -100,18 +100,26 @@ def _libc() -> ctypes.PyDLL:
 
 
 @functools.cache
-def _process(pid: int) -> _Process:
-    """Keyed by process, because a fork does not inherit the threads."""
+def _process() -> _Process:
     return _Process()
 
 
-_process(os.getpid())  # at import, so that two threads cannot race to create it
+def _start_afresh() -> None:
+    """A forked child inherits no threads, and so none that would restore BLAS."""
+    if (inherited := _process()).users:
+        inherited.set_blas_threads(inherited.blas_threads)
+    _process.cache_clear()
+
+
+_process()  # at import, so that two threads cannot race to create it
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_start_afresh)
 
 
 @contextmanager
 def numerics() -> Iterator[int]:
     """Hold BLAS to one thread and silence floating-point warnings; yields how many threads we may use."""
-    process = _process(os.getpid())
+    process = _process()
     with process.lock:
         if process.users == 0:
             process.blas_threads = [library.num_threads for library in process.blas]
@@ -147,7 +155,7 @@ def by_rows[Result](
 
 
 def _shared[Task, Result](function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
-    process = _process(os.getpid())
+    process = _process()
     queue = deque(enumerate(tasks))
     results: list[Any] = [None] * len(queue)
     outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
@@ -200,7 +208,7 @@ def in_task() -> bool:
 
 def board(watch: Callable[[int, int], None], parts: int) -> int:
     """The address of crew.py's board, with helpers called to `watch` it, or 0 if this thread is to work alone."""
-    process = _process(os.getpid())
+    process = _process()
     if (allowed := process.threads - 1) < 1:
         return 0
     if (missing := min(allowed, parts - 1) - len(process.watchers)) > 0 and process.calls.empty():

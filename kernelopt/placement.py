@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from .arrays import Points, dense
 from .errors import InputError
@@ -17,8 +17,7 @@ def kmeans(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:
 
     if sample.X.dtype == object:
         raise InputError('k-means needs vectors, and these samples are not. Use placement="uniform" or "cholesky".')
-    # scikit-learn's threads add their sums in the order in which they finish, which for more than two is not fixed.
-    with threadpool_limits(min(2, *(pool["num_threads"] for pool in threadpool_info())), "openmp"):
+    with threadpool_limits(1, "openmp"):  # scikit-learn's sums depend on the number of threads
         found = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit(sample.X, sample_weight=sample.weights)
     return sparse.csr_array(found.cluster_centers_) if sparse.issparse(sample.X) else dense(found.cluster_centers_)
 

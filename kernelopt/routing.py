@@ -90,6 +90,16 @@ def _judged(space: Space, iterate: Iterate, tol: float) -> Answer:
 
 def solve(objective: Objective, engine: str | None, start: Solution | Array | None, limits: Limits) -> Fitted:
     """`start` is an earlier solution on the same rows, or multipliers in C units."""
+    solution, failed = _best(objective, engine, start, limits)
+    if failed:  # raised here, so that the traceback holds no kernel values
+        raise not_certified(solution, failed)
+    return solution
+
+
+def _best(
+    objective: Objective, engine: str | None, start: Solution | Array | None, limits: Limits
+) -> tuple[Fitted, list[str]]:
+    """Also the engines that were tried, if they all failed."""
     started, tol = time.perf_counter(), limits.tol
     job = Job(tol, _spare_memory(objective, limits.memory), started + limits.seconds)
     with parallel.numerics(), closing(Progress(limits.progress, tol)) as bar:
@@ -102,7 +112,7 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
         if isinstance(start, Fitted) and start._objective is objective:
             search.offer(replace(start._answer, certificate=replace(start.certificate, tol=tol)), start.solver)
             if start.certificate.shortfall <= tol:
-                return search.solution()
+                return search.solution(), []
             if (resume := start._resume) and resume.route[2] == planner.affords:
                 wanted = [*wanted]
                 wanted = [(number, route) for number, route in wanted if number >= resume.route[0]] or wanted
@@ -118,7 +128,7 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
             state = resume.state if resume and resume.route == place else None
             attempt = job._replace(alpha=alpha, state=state, iterations=limits.iterations - len(search.trace))
             if solution := search.follow(place, route, space, attempt):
-                return solution
+                return solution, []
             if space not in examined:
                 examined.append(space)
                 existence.refuse_infeasible(space)
@@ -127,7 +137,7 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
         if search.best is None:
             space = examined[0]
             search.offer(judge(space, space.lift(np.zeros(objective.size)), np.zeros(objective.size), tol), "none")
-        raise not_certified(search.solution(), tried)
+        return search.solution(), tried
 
 
 def _named(planner: Planner, engine: str) -> Iterable[tuple[int, Route]]:

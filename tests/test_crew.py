@@ -76,7 +76,7 @@ def test_one_thread_gets_no_board_but_the_same_parts():
 
 
 def test_watchers_follow_the_limit_up_and_down():
-    process, values = parallel._process(os.getpid()), np.ones(10)
+    process, values = parallel._process(), np.ones(10)
 
     def reach(count):
         for _ in range(5000):

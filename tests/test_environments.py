@@ -70,6 +70,52 @@ def test_after_a_fork():
         assert pool.apply_async(answer, [0]).get(timeout=120) == expected
 
 
+def keep_solving(stop, solving):
+    while not stop.is_set():
+        with parallel.numerics():
+            solving.set()
+            answer(4)
+
+
+def answer_and_threads(number):
+    return blas_threads(), answer(number)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_during_another_threads_solve():
+    answer(4)  # which may load another BLAS
+    expected, stop, solving = answer_and_threads(4), threading.Event(), threading.Event()
+    (busy := threading.Thread(target=keep_solving, args=(stop, solving))).start()
+    try:
+        for _ in range(4):
+            solving.wait()
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                assert pool.apply_async(answer_and_threads, [4]).get(timeout=30) == expected
+    finally:
+        stop.set()
+        busy.join()
+
+
+def test_a_threads_own_output_is_kept_while_others_solve_forms(capsys):
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: print(len(answer(4))), range(18)))
+    assert len(capsys.readouterr().out.split()) == 18
+
+
+def test_k_means_gives_the_same_bits_on_any_threads_and_leaves_blas_as_it_was():
+    def centers(_=None):
+        return ko.rbf_network(model.X, model.y, centers=20).kernel.anchors.tobytes()
+
+    model = model_for(losses.Hinge(), 2500, 20)
+    expected, before = centers(), blas_threads()
+    with threadpool_limits(1):
+        assert centers() == expected
+    with ThreadPoolExecutor(2) as pool:
+        assert set(pool.map(centers, range(12))) == {expected}
+    assert blas_threads() == before
+
+
 def python(code, **options):
     return subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True, **options

@@ -25,6 +25,17 @@ WORK = {
 }
 
 
+def test_an_error_that_is_kept_holds_no_kernel_values():
+    model = ko.kernel_ridge(X[:300, :2], TARGET[:300], C=1e18)
+    for _ in range(2):
+        tracemalloc.start()
+        with pytest.raises(ko.NotCertified) as kept:
+            model.solve()
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert kept.value.solution and held < 8 * 300**2 / 2
+
+
 @pytest.mark.parametrize("name", WORK)
 def test_nothing_large_waits_for_the_garbage_collector(name):
     WORK[name]()  # imports and compiles

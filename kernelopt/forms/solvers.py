@@ -1,6 +1,7 @@
 """Calling CVXPY's solvers: quietly, accurately, and without believing their status."""
 
 import ctypes
+import os
 import sys
 import threading
 import warnings
@@ -16,6 +17,9 @@ from ..errors import InputError
 
 # Warning filters, sys.stdout and OSQP's Ctrl-C handler all belong to the whole process.
 _ONE_AT_A_TIME = threading.RLock()
+if sys.platform != "win32":  # a child would inherit them as another thread's solve has set them
+    _release = _ONE_AT_A_TIME.release
+    os.register_at_fork(before=_ONE_AT_A_TIME.acquire, after_in_parent=_release, after_in_child=_release)
 # OSQP also catches the signal while it polishes, and then reports nothing. Windows builds hide the flag.
 _osqp_caught_ctrl_c = getattr(ctypes.CDLL(osqp.ext_builtin.__file__), "osqp_is_interrupted", bool)
 
@@ -75,12 +79,15 @@ class _Muted:
         return getattr(self.stream, name)
 
 
+def _stream(verbose: bool) -> Any:
+    return sys.stdout if verbose else _Muted()
+
+
 def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool) -> tuple[Any, Any] | None:
     """Solve. If the problem now holds fresh values, return what the solver was given and what it gave back."""
     options = dict(options)
     verbose, warm_start = options.pop("verbose", False), options.pop("warm_start", resume and solver == cp.OSQP)
-    quiet: Any = sys.stdout if verbose else _Muted()
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), redirect_stdout(quiet):
+    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), redirect_stdout(_stream(verbose)):
         try:
             data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
         except cp.SolverError as error:
