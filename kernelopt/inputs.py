@@ -64,6 +64,9 @@ class Limits(NamedTuple):
     memory: float | str | None = None
     progress: bool | None = None
 
+    def after(self, seconds: float, iterations: int) -> Limits:
+        return self._replace(seconds=self.seconds - seconds, iterations=max(self.iterations - iterations, 1))
+
 
 def floats(name: str, values: Any, first_row: int = 0) -> Array:
     """A finite float64 copy."""

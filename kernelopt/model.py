@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import inputs, kernels, losses, parallel, statement, tuning
+from . import inputs, kernels, losses, parallel, robust, statement, tuning
 from .arrays import Array, Points
 from .certificate import feasible, judge
 from .certificate.record import ratio
-from .constrained import multipliers
 from .constraints import Constraint
 from .errors import InputError, NotCertified
 from .kernels import Kernel
@@ -178,7 +177,7 @@ class Model(Tabular):
         objective = self._objective
         if solver is None or solver in ENGINES:
             try:
-                return multipliers.solve(objective, solver, warm_start, limits)
+                return robust.solve(objective, solver, warm_start, limits)
             except NotCertified:
                 # Degenerate side constraints can make the engines cycle, which CVXPY's solvers do not.
                 if objective.sides and objective.expanded.size <= 2_000 and solver is None:

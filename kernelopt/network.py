@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from . import inputs, kernels, losses, memory, parallel, placement, rows, statement, tuning
-from .arrays import Array, Points, frozen, is_dask
+from . import inputs, kernels, losses, memory, outliers, parallel, placement, rows, statement, tuning
+from .arrays import Array, Points, frozen, is_dask, typical
 from .errors import InputError, NotCertified, TooLarge
 from .kernels import Kernel, domains
 from .kernels.centers import Centers
@@ -19,7 +19,7 @@ from .solution import Solution
 from .spaces import WIDEST
 from .storage.codec import has_user_code
 from .streaming import solve as streaming
-from .streaming.passes import Candidate
+from .streaming.passes import HEIGHT, Candidate
 
 SAMPLE = 20_000  # distinct rows, or 20 per center if that is more, from which the centers and a default width come
 _CHEAP = 1e9  # rows × centers² up to which holding φ(X) is faster than streaming
@@ -68,8 +68,7 @@ def rbf_network(
         inputs.require_weight(survey.weight)
         classes = inputs.two_classes(survey.values) if loss.classifies else None
         kernel = kernel.resolved(survey.sample.X, survey.sample.weights, columns)
-    anchors = _centers(centers, count, placement, survey.sample, kernel, columns, seed)
-    with parallel.numerics():
+        anchors = _centers(centers, count, placement, survey.sample, kernel, columns, seed)
         kernel = Centers.of(kernel, anchors, columns, penalty)
     terms = statement.weights_of_terms(C, lam, loss, survey.weight, survey.sample.weights)
     return NetworkModel(source, survey, classes, statement.Terms(kernel, loss, *terms, bool(intercept)))
@@ -162,8 +161,8 @@ class NetworkModel(Model):
         terms, survey = self._terms, self._survey
         kernel, loss = terms.kernel, terms.loss
         assert isinstance(kernel, Centers)
-        offset = survey.target_sum / survey.weight * terms.intercept
-        scale = 1.0 if loss.classifies else float(np.abs(survey.values - offset).max()) or 1.0
+        offset, reach = self._usual_targets()
+        scale = 1.0 if loss.classifies else min(float(np.abs(survey.values - offset).max()), reach) or 1.0
         theta, width = np.zeros(kernel.projection.shape[1] + 1), 0.0 if loss.differentiable else scale / 3
         if earlier is not None:
             if not isinstance(earlier._predictor.kernel, Centers) or earlier.coef.shape != kernel.projection.shape[:1]:
@@ -171,13 +170,27 @@ class NetworkModel(Model):
             theta = np.append(
                 np.linalg.lstsq(kernel.projection, earlier.coef)[0], (earlier.intercept - offset) * terms.intercept
             )
-        start = Candidate(
-            kernel, loss, self._classes, terms.loss_weight / terms.penalty_weight, offset, scale, theta, width
-        )
+        cost = terms.loss_weight / terms.penalty_weight
+        start = Candidate(kernel, loss, self._classes, cost, offset, scale, theta, width, reach)
         if (
             isinstance(earlier, streaming.Streamed)
             and earlier._source is self._source
             and earlier._candidate.loss is loss
         ):
-            return earlier._candidate if earlier._candidate.cost == start.cost else start
+            return replace(earlier._candidate, reach=reach) if earlier._candidate.cost == start.cost else start
         return start
+
+    def _usual_targets(self) -> tuple[float, float]:
+        """The offset, and how far from it outliers are to be drawn in."""
+        survey, loss, intercept = self._survey, self._terms.loss, self._terms.intercept
+        if outliers.has_linear_tails(loss):
+            some = self._source.total(_counted_targets, np.append, HEIGHT, 1 + self._source.count // 256)
+            offset = float(typical(some)) * intercept if len(some) else 0.0
+            reach = outliers.first_reach(loss, some - offset) if len(some) else np.inf
+            if reach < np.abs(survey.values - offset).max():
+                return offset, reach
+        return survey.target_sum / survey.weight * intercept, np.inf
+
+
+def _counted_targets(block: rows.Block) -> Array:
+    return np.asarray(block.y, np.float64)[np.asarray(block.weights) > 0]

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from . import inputs, memory, parallel, statement
+from . import inputs, memory, parallel, robust, statement
 from .arrays import Array
-from .constrained import multipliers
 from .errors import InputError
 from .kernels import Kernel
 from .losses import Squared
@@ -86,7 +85,7 @@ def _walk(objective: Objective, grid: Grid, tol: float) -> Iterator[Fitted]:
         start = None
         if earlier and current.penalized and not current.risk.hard:
             start = earlier._answer.alpha / earlier._objective.risk.cost * current.risk.cost
-        yield (earlier := multipliers.solve(current, None, start, inputs.Limits(tol, progress=False)))
+        yield (earlier := robust.solve(current, None, start, inputs.Limits(tol, progress=False)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import linalg
 
-from .. import existence, inputs, parallel
+from .. import existence, inputs, outliers, parallel
 from ..arrays import EPS, Array
 from ..certificate import Answer, better, constrained, judge, snapped
 from ..certificate.intercept import best_intercepts
@@ -31,6 +31,7 @@ from .programs import Program
 # Entries of K or φ(X). CVXPY and the solver hold about ten copies between them.
 LARGEST_MATRIX = 16_000_000
 HASTY_ROWS = 300  # up to which a hasty first try would save too little to risk a second
+_SPARE = 100  # by how much outliers may loosen the tolerance that holds for the other rows
 OSQP_ROWS = 800  # beyond which Clarabel's dense factorization is the faster
 
 
@@ -90,6 +91,7 @@ class Form(ABC):
         Clarabel goes first. `solver_options` go to the first solver.
         """
         tol, objective, started = inputs.tolerance(tol), self._objective, time.perf_counter()
+        tol *= min(1.0, _SPARE * outliers.share_within(objective))  # this program must keep its targets where they are
         names = [cp.OSQP, cp.CLARABEL] if isinstance(objective.loss, Piecewise) else [cp.CLARABEL]
         names = (
             [solvers.installed(solver)]

@@ -57,6 +57,7 @@ class Candidate:
     scale: float  # of the residuals before training
     theta: Array  # w, then b
     width: float = 0.0  # of the parabola that rounds a kink
+    reach: float = np.inf  # from the offset, to which targets are drawn in
 
     def at(self, theta: Array) -> Candidate:
         return replace(self, theta=theta)
@@ -68,6 +69,7 @@ class Candidate:
     def read(self, block: Block) -> tuple[Points, Risk]:
         X = block.X if sparse.issparse(block.X) or block.X.ndim == 1 else np.asarray(block.X, np.float64)
         y = np.asarray(block.y, np.float64) if self.classes is None else np.where(block.y == self.classes[1], 1.0, -1.0)
+        y = y if self.reach == np.inf else y.clip(self.offset - self.reach, self.offset + self.reach)
         return X, Risk.of(self.loss, y, self.cost * np.asarray(block.weights, np.float64), self.offset)
 
     def scores(self, X: Points, *thetas: Array) -> Array:

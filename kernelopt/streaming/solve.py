@@ -12,6 +12,7 @@ from .. import parallel
 from ..arrays import Array, Points, stack
 from ..certificate import Certificate
 from ..inputs import Limits
+from ..outliers import FARTHER
 from ..predictor import Predictor
 from ..progress import Progress
 from ..rows import Block, Rows
@@ -20,7 +21,7 @@ from ..spaces.bases import Basis
 from ..spaces.functions import Hyperplane
 from .gap import judge
 from .newton import newton
-from .passes import HEIGHT, Candidate, Sums
+from .passes import HEIGHT, Candidate, Sums, add
 
 ENGINE = "streaming"
 _PATIENCE = 25  # iterations in which neither the gap nor the objective has changed much
@@ -45,7 +46,7 @@ class Streamed(Solution):
             candidate.offset,
             unit,
         )
-        self._source, self._candidate, self._support, self._bounded = rows, candidate, sums.support, sums.bounded
+        self._source, self._candidate, self._sums = rows, candidate, sums._replace(hessian=None)
         shares = partial(rows.each, partial(candidate.per_row, "share", unit))
         super().__init__(predictor, replace(certificate, per_row=shares), ENGINE, tuple(trace))
 
@@ -56,10 +57,10 @@ class Streamed(Solution):
         return self._source.each(partial(self._candidate.per_row, name, self._predictor.penalty_weight))
 
     def _counts(self) -> tuple[int, int, int]:
-        return self._support - self._bounded, self._bounded, self._source.count
+        return self._sums.support - self._sums.bounded, self._sums.bounded, self._source.count
 
     def _support_sample(self) -> tuple[Points, Array, float]:
-        stride = 1 + self._support // exact_bound.LARGEST
+        stride = 1 + self._sums.support // exact_bound.LARGEST
         X, beta = self._source.total(partial(_support, self._candidate), _join, HEIGHT, stride)
         if self._predictor.b and (mass := np.abs(beta).sum()) and stride == 1:  # as the certificate balances them
             heavy = beta * beta.sum() > 0
@@ -77,6 +78,24 @@ def _join(one: tuple[Points, Array], two: tuple[Points, Array]) -> tuple[Points,
 
 
 def solve(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: float, limits: Limits) -> Solution:
+    """If targets are drawn in, one more pass judges the answer on the true ones, which must call for the same α."""
+    near = _certified(rows, start, cold, intercept, unit, limits)
+    if start.reach == np.inf:
+        return near
+    true = replace(near._candidate, reach=np.inf)
+    with parallel.numerics():
+        sums = rows.total(partial(true.sums, 0.0, False), add, HEIGHT)
+        certificate = judge(true, sums, intercept, unit, limits.tol)
+    more = certificate.primal - near.objective
+    trace = [step._replace(primal=step.primal + more, dual=step.dual + more) for step in near.trace]
+    if not near.certificate.certified or np.allclose(sums.pulls, near._sums.pulls, 1e-9, 0):
+        return Streamed(rows, true, sums, certificate, unit, trace)
+    reach, left = FARTHER * start.reach, limits.after(trace[-1].seconds, len(trace))
+    return solve(rows, replace(true, scale=reach, reach=reach, width=start.width), False, intercept, unit, left)
+
+
+def _certified(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: float, limits: Limits) -> Streamed:
+    """Unless it runs into the limits first."""
     started, trace, best = time.perf_counter(), [], None
     gap, last, idle = np.inf, np.inf, 0
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar, suppress(np.linalg.LinAlgError):
