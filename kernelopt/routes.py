@@ -16,6 +16,7 @@ from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
 from .engines.newton import newton
 from .engines.protocol import Iterate, Job
+from .engines.separation import looks_separable
 from .engines.sieve import curved_rows, sieve
 from .engines.sparse_steps import SparseSteps
 from .engines.steps import DenseSteps, FeatureSteps, Steps
@@ -28,6 +29,7 @@ DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether e
 ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
 
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
+_WIDE = 800  # and up to which it can be, if the rows are many
 TINY = 100  # rows, up to which pairwise moves would not repay loading numba
 SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats steps on all rows, and pairwise moves
 # Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
@@ -70,7 +72,7 @@ class Planner:
         if not self.objective.penalized:
             yield from self._direct(lambda: self.features if self.explicit else self.exact, _natural)
             return
-        on_gram = partial(self._iterative, lambda: self.features if self.linear else self.fast)
+        on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
         for plan in (self._sparse_newton, *first, self._careful):
             yield from plan()
@@ -83,7 +85,7 @@ class Planner:
             return True
         if loss.differentiable and self.linear and not self.sparse_linear and width <= min(size, self._most_factored):
             return True
-        widest = NARROW if self.sparse_linear and loss.classifies else 800  # where pairs are cheap and few are free
+        widest = NARROW if self.sparse_linear and loss.classifies else _WIDE  # where pairs are cheap and few are free
         if self.linear and self.tallness > SIEVED_FIRST and width <= widest:
             return True
         if not loss.differentiable and size > 400 and self._is_mild():
@@ -109,13 +111,17 @@ class Planner:
         return bool(risk.cost.mean() * diagonal.mean() / self.width < (0.3 if risk.loss.lower else 3) * risk.scale)
 
     def _glance(self) -> list[Route]:
-        """A polynomial often separates classes with so few rows that pairwise moves end before a few steps in w."""
-        risk = self.objective.risk
-        least = 80 if risk.loss.differentiable else 25  # features
-        if self.linear or risk.hard or self.objective.size <= TINY or not (self.explicit and risk.has_margins):
+        """Where classes are separated by few rows, as a polynomial's often are, pairs end before a few steps in w."""
+        risk, smooth = self.objective.risk, self.objective.loss.differentiable
+        if risk.hard or self.objective.size <= TINY or not (self.phi and self.explicit and risk.has_margins):
             return []
-        route = Route("working_set", lambda: self.fast, partial(_working_set, patience=1e6 + 5 * self.dense_step))
-        return [route] * (self.width > least)
+        rich = not self.linear and self.width > (80 if smooth else 25)
+        if not (rich or (not smooth and self.width <= _WIDE and looks_separable(self.objective.X, risk.sign, self.phi))):
+            return []
+        return [Route("working_set", self._quickest, partial(_working_set, patience=1e6 + 5 * self.dense_step))]
+
+    def _quickest(self) -> Space:
+        return self.features if self.linear else self.fast
 
     def _sparse_newton(self) -> list[Route]:
         risk = self.objective.risk
@@ -149,7 +155,7 @@ class Planner:
             extends = objective.size <= EXTENDED and self.phi is None
             return self._direct(exact, _dense) + (self._direct(lambda: self.extended, _dense) if extends else [])
         method = _stepping(interior_point, partial(IterativeSteps, accuracy=1e-4))
-        barrier = Route("interior_point", lambda: self.features if self.linear else self.fast, method)
+        barrier = Route("interior_point", self._quickest, method)
         return [barrier] * isinstance(objective.loss, Piecewise) + self._iterative(exact, last=True)
 
     def on_request(self) -> list[Route]:
