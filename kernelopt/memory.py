@@ -52,3 +52,9 @@ def require_fit(what: str, rows: int, columns: int, remedy: str) -> None:
             f"{what} would be {rows:,} × {columns:,} ({describe(size)}); "
             f"the limit is half of the free memory, {describe(limit)}. {remedy}"
         )
+
+
+def require_budget(limit: float | str | None, needed: float, what: str) -> None:
+    """Refuse a user's `limit` that cannot hold what is `needed` however little else is kept."""
+    if limit is not None and budget(limit) < needed:
+        raise TooLarge(f"memory={limit!r} is less than the {describe(needed)} that {what}. Give at least that much.")

@@ -114,7 +114,16 @@ class NetworkModel(Model):
         memory.require_fit("Held in memory, X", self._source.count, 80 + kernel.anchors[:1].size, remedy)
         X, y, weights, _ = self._source.gather()
         data = replace(statement.training_set(X, y, weights, kernel, loss), columns=kernel.columns)
+        if isinstance(source := self._source, rows.LocalRows) and not isinstance(source.X, np.memmap):
+            data = replace(data, points=source.X)  # a private copy already
         return self._terms.objective(data, kernel.scope)
+
+    def _relabeled(self, y: Array, weights: Array) -> NetworkModel:
+        """With the same C and hidden layer, on the same copy of X."""
+        assert isinstance(self._source, rows.LocalRows) and not self._terms.averaged
+        source, loss = rows.LocalRows(self._source.X, y, weights, threaded=self._source.threaded), self._terms.loss
+        survey = rows.survey(source, loss.classifies, 1, 0)
+        return NetworkModel(source, survey, inputs.two_classes(survey.values) if loss.classifies else None, self._terms)
 
     @property
     def classes(self) -> Array | None:
@@ -144,10 +153,7 @@ class NetworkModel(Model):
         prefers_memory = fits and (count * width**2 < _CHEAP or not terms.loss.differentiable)
         if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
             return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)
-        if limits.memory is not None and budget < (needed := 130 * width**2 + 4e7):
-            raise TooLarge(
-                f"{width:,} centers need {memory.describe(needed)}, more than memory={limits.memory!r}. Give that much."
-            )
+        memory.require_budget(limits.memory, 130 * width**2 + 4e7, f"{width:,} centers need")
         try:
             return streaming.solve(
                 self._source, self._start(warm_start), warm_start is None, terms.intercept, terms.penalty_weight, limits

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import inputs
 from .arrays import Array, Points, frozen, stack, typical
+from .borrowing import MayBorrow
 from .kernels import Kernel
 from .losses import Loss, Piecewise
 from .sides import Sides
@@ -119,7 +120,7 @@ class Risk:
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
+class TrainingSet(MayBorrow):
     """The caller's data, checked and copied. `y` holds ±1 if there are `classes`."""
 
     points: Points

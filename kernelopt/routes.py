@@ -24,6 +24,7 @@ from .kernels.features import LINEAR
 from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, ShiftedBasis, Space, shifted
+from .spaces.expansion import SPAN_ROWS
 
 DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether each drops the factor K
 ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
@@ -116,7 +117,8 @@ class Planner:
         if risk.hard or self.objective.size <= TINY or not (self.phi and self.explicit and risk.has_margins):
             return []
         rich = not self.linear and self.width > (80 if smooth else 25)
-        if not (rich or (not smooth and self.width <= _WIDE and looks_separable(self.objective.X, risk.sign, self.phi))):
+        worth_a_look = not smooth and self.width <= _WIDE
+        if not (rich or (worth_a_look and looks_separable(self.objective.X, risk.sign, self.phi))):
             return []
         return [Route("working_set", self._quickest, partial(_working_set, patience=1e6 + 5 * self.dense_step))]
 
@@ -169,6 +171,15 @@ class Planner:
     def affords(self) -> tuple[bool, ...]:
         """All that the routes owe to the memory."""
         return self.explicit, self.sparse_step < np.inf, self.factorable, self._holds_triangle
+
+    @property
+    def least_memory(self) -> float:
+        """For what cannot be recomputed a tile at a time: features that define the kernel, or K's eigenvectors."""
+        size, width, phi = self.objective.size, self.width, self.phi
+        in_w = 8 * width * ((2 if self.objective.penalized else 5) * size + 16 * width) if width <= WIDEST else np.inf
+        if not self.objective.penalized:
+            return in_w if width <= WIDEST else 80 * min(size, SPAN_ROWS) ** 2
+        return min(in_w, 32 * size * width) if phi and not phi.rounds and phi.series != LINEAR else 0.0
 
     @property
     def _holds_triangle(self) -> bool:

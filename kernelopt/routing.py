@@ -14,7 +14,7 @@ from .arrays import EPS, Array
 from .certificate import Answer, better, feasible, judge
 from .certificate.record import ratio
 from .engines.protocol import Iterate, Job
-from .errors import InputError, TooLarge
+from .errors import InputError
 from .inputs import Limits
 from .objective import Objective
 from .progress import Progress
@@ -160,12 +160,10 @@ def multipliers(objective: Objective, earlier: Solution) -> Array:
 
 def _spare_memory(objective: Objective, limit: float | str | None) -> float:
     """What is left of the budget for kernel values and factors, after the copies of X and the per-row vectors."""
-    X = objective.X
-    budget = memory.budget(limit)
+    X, budget = objective.X, memory.budget(limit)
     needed = (12 if sparse.issparse(X) else 8) * 4 * X.size + 600 * objective.size + memory.SMALLEST_BUDGET / 2
-    if limit is not None and budget < needed + memory.SMALLEST_BUDGET / 4:
-        raise TooLarge(
-            f"memory={limit!r} is less than the {memory.describe(needed + memory.SMALLEST_BUDGET / 4)} that "
-            f"{objective.size:,} rows of this width need for working copies alone. Give at least that much."
-        )
-    return max(budget - needed, budget / 4 if limit is None else 0)
+    spare = max(budget - needed, budget / 4 if limit is None else 0)
+    if limit is not None:
+        least = needed + max(Planner(objective, spare).least_memory, memory.SMALLEST_BUDGET / 4)
+        memory.require_budget(limit, least, f"this model needs for working copies of {objective.size:,} rows")
+    return spare

@@ -1,6 +1,5 @@
 """Compiled loops that helpers take parts of."""
 
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,6 +1,7 @@
 """Arrays are freed when their last user goes. The garbage collector counts objects, not bytes, so it may come late."""
 
 import gc
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -51,3 +52,28 @@ def test_nothing_large_waits_for_the_garbage_collector(name):
         tracemalloc.stop()
         gc.enable()
     assert waiting < SOME.nbytes
+
+
+def held_by(make):
+    make()
+    tracemalloc.start()
+    made = make()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return made, held
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"), [("SVC", 600), ("SVC", 4_100), ("KernelLogisticRegression", 600), ("RBFNetworkClassifier", 600)]
+)
+def test_ten_classes_do_not_hold_ten_copies_of_the_rows(name, rows, tmp_path):
+    wide, labels = np.random.default_rng(1).normal(size=(rows, 250)), np.arange(rows) % 10
+    fitted, held = held_by(lambda: getattr(ko.estimators, name)().fit(wide, labels))
+    assert held < 5 * wide.nbytes
+    fitted.save(tmp_path / "model")
+    assert len(pickle.dumps(fitted)) < 5 * wide.nbytes
+    loaded, held = held_by(lambda: ko.load(tmp_path / "model"))
+    assert held < 5 * wide.nbytes
+    assert np.array_equal(
+        loaded.solutions_[3].decision_function(wide[:5]), fitted.solutions_[3].decision_function(wide[:5])
+    )

@@ -1,6 +1,7 @@
 """Limits, resuming, progress, interruption and memory."""
 
 import io
+import re
 import signal
 import sys
 import tracemalloc
@@ -137,3 +138,22 @@ def test_tiles_add_up_to_the_whole_product(random):
     expected = np.exp(-cdist(X, X, "sqeuclidean")) @ (v - v.mean()) + solution.intercept
     np.testing.assert_allclose(solution.decision_function(X), expected, atol=1e-11)
     np.testing.assert_allclose(solution.slack, abs(v - expected), atol=1e-11)
+
+
+@pytest.mark.parametrize("name", ["constraints", "fourier", "unpenalized"])
+def test_what_cannot_be_recomputed_counts_against_the_budget(name):
+    X, y = classification(3000, 12)
+    model = {
+        "constraints": ko.svm(X, y).subject_to(ko.constraints.value_at(X[:200] + 1, lower=0, upper=0)),
+        "fourier": ko.kernel_logistic(X, y, kernel=kernels.Gaussian(3).fourier(500)),
+        "unpenalized": ko.kernel_ridge(X[:700], X[:700, 0], lam=0),
+    }[name]
+    with pytest.raises(ko.TooLarge, match="Give at least") as refusal:
+        model.solve(memory="20 MB")
+    enough = 1.01e6 * float(re.search(r"the ([\d.]+) MB", str(refusal.value))[1])
+    model.solve(memory=enough, max_iter=1)
+    tracemalloc.start()
+    model.solve(memory=enough, max_iter=3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 20e6 < peak < enough

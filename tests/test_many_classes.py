@@ -114,3 +114,13 @@ def test_a_users_function_may_change_after_the_fit():
     fitted = SVC(kernel=lambda A, B: rbf_kernel(A, B, **options)).fit(X, y)
     options["gamma"] = 0.01
     assert_allclose([-solution.intercept for solution in fitted.solutions_], fitted.intercept_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_one_row_scores_as_it_does_among_many(form):
+    X, y = classes_of(SIZES["some large"])
+    ours = SVC(decision_function_shape="ovo").fit(X := form(X), y)
+    assert 1 <= ours._merged.most_rows < X.shape[0]
+    together = ours.decision_function(X)
+    for model in (ours, pickle.loads(pickle.dumps(ours))):
+        assert_allclose(np.vstack([model.decision_function(X[[row]]) for row in range(9)]), together[:9], atol=1e-11)

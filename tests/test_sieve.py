@@ -133,3 +133,13 @@ def test_constant_data(constant):
     X, y = sample(loss := losses.Pinball(0.85))
     X, y = (0 * X + 2, y) if constant == "X" else (X, 0 * y + 2)
     assert linear(loss, X, y).solve().objective == pytest.approx(optimum(loss, X, y), rel=1e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize(("apart", "engine"), [(20, "working_set"), (1, "interior_point")])
+def test_classes_that_lie_apart_are_left_to_pairwise_moves(apart, engine):
+    y = np.arange(4000) % 2
+    X = np.random.default_rng(0).normal(size=(4000, 10)) * 3 + apart * y[:, None]
+    solution = ko.svm(X, y, kernel=ko.kernels.Linear()).solve()
+    assert {step.solver for step in solution.trace} == {engine}
+    alone = ko.svm(X, y, kernel=ko.kernels.Linear()).solve(solver="interior_point")
+    assert solution.objective == pytest.approx(alone.objective, rel=2e-6)

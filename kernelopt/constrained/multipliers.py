@@ -45,7 +45,7 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
     started, best = time.perf_counter(), None
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
         existence.refuse_conflicting_twins(objective)
-        side = _side_space(objective, limits)
+        side = _side_space(objective, limits := _less_constraints(objective, limits))
         sides, gram = side.sides, side.space.gram
         # The softest springs that rounding can tell from none, and how far a unit force moves each value.
         floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
@@ -92,6 +92,16 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
                 break
     assert isinstance(best, Answer)
     raise not_certified(Fitted(objective, best, inner.solver, tuple(trace)), [step.solver for step in trace])
+
+
+def _less_constraints(objective: Objective, limits: Limits) -> Limits:
+    """With the memory that is left after the constraints' kernel values and their copies."""
+    if limits.memory is None or not objective.sides:
+        return limits
+    count, rows = len(objective.sides.level), objective.expanded.size
+    own = 56 * count * (rows + count)
+    memory.require_budget(limits.memory, own + memory.SMALLEST_BUDGET + 1_000 * rows, "these constraints need")
+    return limits._replace(memory=memory.budget(limits.memory) - own)
 
 
 def _side_space(objective: Objective, limits: Limits) -> SideSpace:

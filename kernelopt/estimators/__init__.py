@@ -27,4 +27,5 @@ def restore(content: dict[str, Any], solutions: list[Solution]) -> Estimator:
         raise InputError(f"The file holds a {content['estimator']}, which this kernelopt does not have. Upgrade it.")
     estimator = globals()[content["estimator"]](**content["parameters"])
     vars(estimator).update(content["attributes"], solutions_=solutions)
+    estimator._score_by(estimator._layers)
     return estimator

@@ -36,11 +36,17 @@ def _is_clean(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64
 
 
+def side_by_side(rows: int, kernel: Kernel) -> bool:
+    """Whether problems are too small to keep two threads busy, and yet not mostly Python, nor call a user's."""
+    return 800 < rows < 5_000 and not has_user_code(kernel)
+
+
 class Estimator(BaseEstimator):
     kernel: Any
     tol: float
     solutions_: Sequence[Solution]
     _several_targets: ClassVar[bool] = False
+    _merged: joint.Merged | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         with self._all_or_nothing(), parallel.numerics():  # once, rather than for each problem
@@ -59,8 +65,11 @@ class Estimator(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         X, y, weights = self._checked(X, y, sample_weight)
-        problems, models = self._state(X, y, weights)
-        self._adopt(self._solve_each(models, len(y)), problems, X, y)
+        self._solve_apart(*self._state(X, y, weights), X, y)
+
+    def _solve_apart(self, problems: Sequence[Subproblem], models: list[Model], X: Points, y: Array) -> None:
+        threaded = side_by_side(len(y), models[0].kernel)
+        self._adopt(parallel.run(partial(self._solve, tiny=len(y) <= TINY), models, threaded), problems, X, y)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
@@ -97,11 +106,6 @@ class Estimator(BaseEstimator):
         _, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)))
         return Common(whole, Stored.of(whole.kernel, data.points) if problems > 2 else None)
 
-    def _solve_each(self, models: list[Model], rows: int) -> list[Solution]:
-        # Problems too small to keep two threads busy run side by side, unless they are mostly Python, or call a user's.
-        small = len(models) > 1 and 800 < models[0]._size[0] < 5_000 and not has_user_code(models[0].kernel)
-        return parallel.run(partial(self._solve, tiny=rows <= TINY), models, threaded=small)
-
     def _solve(self, model: Model, tiny: bool) -> Solution:
         most = getattr(self, "max_iter", -1)
         start, verbose = None, bool(getattr(self, "verbose", False))
@@ -122,7 +126,10 @@ class Estimator(BaseEstimator):
         self._intercepts = np.array([solution.intercept for solution in solutions])
         self.intercept_ = self._intercepts.copy()
         rows = [problem.rows for problem in problems]
-        self._layers = joint.layers(solutions, rows, self._groups(y)) if len(solutions) > 1 else []
+        self._score_by(joint.layers(solutions, rows, self._groups(y)) if len(solutions) > 1 else [])
+
+    def _score_by(self, layers: list[joint.Layer]) -> None:
+        self._layers, self._merged = layers, joint.Merged.of(layers, len(self.solutions_))
 
     def _groups(self, y: Array) -> Array:
         """A number for each row, shared by the rows that take part in the same subproblems."""
@@ -135,7 +142,7 @@ class Estimator(BaseEstimator):
         count = len(self.solutions_)
         blocks = spans(X.shape[0], min(max(2048, 2**21 // count), 1 + 2**24 // count))
         read = self.solutions_.make.read if isinstance(self.solutions_, OnDemand) else None
-        score = partial(joint.scores, self.solutions_, self._layers, self._intercepts, read=read)
+        score = partial(joint.scores, self.solutions_, self._layers, self._intercepts, read=read, merged=self._merged)
         return np.concatenate([then(score(X[rows])) for rows in blocks])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from .. import losses
 from ..arrays import Array, Points
 from ..model import Model
-from ..network import rbf_network
+from ..network import NetworkModel, rbf_network
 from ..solution import Solution
 from . import settings
 from .base import Estimator, LogisticClassifier, Regressor
@@ -33,7 +33,6 @@ class _Network(Estimator):
         (problems, costs), own = self._subproblems(y, weights), vars(self)
         seed = own["random_state"]
         seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
-        common = {"loss": self._loss(), "penalty": own["penalty"], "intercept": own["fit_intercept"], "C": own["C"]}
         # The hidden layer depends on the rows and their weights, not on the class weights.
         kernel = settings.make_kernel(own, X, weights)
         if hasattr(self, "feature_names_in_"):
@@ -46,14 +45,16 @@ class _Network(Estimator):
             placement=own["placement"],
             random_state=int(seed),
             sample_weight=weights,
-            **common,
+            loss=self._loss(),
+            penalty=own["penalty"],
+            intercept=own["fit_intercept"],
+            C=own["C"],
         )
-        layer = vars(first.kernel)
+        assert isinstance(first, NetworkModel)
         if len(problems) == 1 and np.array_equal(costs, weights) and problems[0].classes is None:
             return problems, [first]
         labels = [one.y if one.classes is None else one.classes[(one.y > 0).astype(int)] for one in problems]
-        common |= {"kernel": layer["kernel"], "centers": layer["anchors"], "sample_weight": costs}
-        return problems, [rbf_network(X, targets, **common) for targets in labels]
+        return problems, [first._relabeled(targets, costs) for targets in labels]
 
     def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)

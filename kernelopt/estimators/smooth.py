@@ -10,7 +10,8 @@ from ..arrays import Array, Points
 from ..errors import InputError
 from ..solution import Fitted, Solution
 from .base import LogisticClassifier, Regressor
-from .subproblems import Subproblem
+from .subproblems import OnDemand, Subproblem
+from .targets import Targets
 
 
 class KernelRidge(Regressor):
@@ -41,6 +42,18 @@ class KernelRidge(Regressor):
         if len(alphas) not in (1, count):
             raise InputError(f"alpha has {len(alphas)} values but y has {count} targets. Give one, or one for each.")
         return np.resize([1 / alpha if alpha else np.inf for alpha in alphas], count)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        X, y, weights = self._checked(X, y, sample_weight)
+        problems, costs = self._subproblems(y, weights)
+        common = self._common(X, costs, weights, len(problems))
+        if not (targets := Targets.of(common, problems, inputs.tolerance(self.tol))):
+            self._solve_apart(problems, [*map(common.model, problems)], X, y)
+            return
+        self.solutions_, self.n_iter_ = OnDemand(len(problems), targets), np.ones(len(problems), int)
+        self.intercept_, self._intercepts = targets.intercepts.copy(), targets.intercepts
+        self.dual_coef_ = targets.coef.copy()
+        self._score_by(targets.layers())
 
     def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)

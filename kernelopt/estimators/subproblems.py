@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import statement
-from ..arrays import Array, take
+from .. import inputs, parallel, routing, statement
+from ..arrays import Array, Points, take
+from ..certificate import judge
+from ..kernels import Linear, domains
 from ..model import Model
 from ..objective import Objective
+from ..solution import Fitted, Solution
+from ..spaces import FeatureSpace, Gram, KernelSpace
 from ..stored import Stored
 
 
@@ -55,6 +59,12 @@ class Common(NamedTuple):
     whole: Objective
     stored: Stored | None = None
 
+    @property
+    def gram(self) -> Gram:
+        if self.stored:
+            return Gram(self.stored.evaluator, self.stored.index)
+        return Gram(self.whole.kernel.evaluator(points := self.whole.data.points, "fast").whole(), points)
+
     def model(self, problem: Subproblem) -> Model:
         (rows, targets, classes, C), whole, data = problem, self.whole, self.whole.data
         points = data.points if len(rows) == len(data.y) else take(data.points, rows)
@@ -64,6 +74,35 @@ class Common(NamedTuple):
         objective = terms.objective(own, whole.assumptions)
         shared = self.stored and replace(objective, stored=self.stored.take(rows[objective.rows]))
         return Model._of(terms, shared or objective)
+
+    def lightened(self, solution: Solution, problem: Subproblem) -> Solution:
+        """Without its own copy of the rows, of which k classes would need k − 1."""
+        assert isinstance(solution, Fitted)
+        whole = len(problem.rows) == len(self.whole.data.y)
+        return solution if whole else solution._borrowing(self.whole.data.points, problem.rows)
+
+
+class Deferred:
+    """Subproblems that were solved and certified together. Each becomes a solution of its own when asked for."""
+
+    common: Common
+    tol: float
+
+    def read(self, X: Any) -> Points:
+        """New rows, checked as a solution would check them."""
+        whole = self.common.whole
+        return domains.read(whole.kernel.domain, "X", X, whole.data.points[:0], whole.data.columns)
+
+    def _judged(self, problem: Subproblem, coef: Array, solver: str) -> Solution:
+        objective = self.common.model(problem)._objective
+        coef = coef[objective.rows]
+        with parallel.numerics():
+            space = FeatureSpace(objective) if isinstance(objective.kernel, Linear) else KernelSpace(objective, "fast")
+            answer = judge(space, space.lift(coef), objective.risk.signed(coef), self.tol)
+        if answer.certificate.certified:
+            return self.common.lightened(Fitted(objective, answer, solver), problem)
+        again = routing.solve(objective, None, answer.alpha, inputs.Limits(self.tol))  # its rounding has differed
+        return self.common.lightened(again, problem)
 
 
 @dataclass(eq=False, repr=False)

@@ -1,15 +1,17 @@
 """Support vector machines, with scikit-learn's parameters and fitted attributes."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .. import inputs, kernels, losses
+from .. import inputs, kernels, losses, parallel
 from ..arrays import Array, Points
 from ..errors import InputError
 from ..solution import Solution, joint
-from .base import TINY, Classifier, Estimator, Regressor
+from .base import TINY, Classifier, Estimator, Regressor, side_by_side
 from .subproblems import ClassPairs, OnDemand, Subproblem, every_pair
 from .together import Together
 
@@ -28,6 +30,14 @@ class _SupportVectors(Estimator):
         if not isinstance(self.solutions_[0].kernel, kernels.Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return np.array([solution.w for solution in self.solutions_]) * (1 if len(self.solutions_) == 1 else -1)
+
+
+@lru_cache(maxsize=4)
+def _sides(count: int) -> Points:
+    """class × pair: −1 for the pair's first class, and 1 for its second."""
+    pairs = every_pair(count)
+    signs, ends = np.tile(np.array([-1, 1], np.int32), len(pairs)), np.arange(0, pairs.size + 1, 2)
+    return sparse.csc_array((signs, pairs.ravel(), ends)).tocsr()
 
 
 class SVC(Classifier, _SupportVectors):
@@ -86,7 +96,12 @@ class SVC(Classifier, _SupportVectors):
         if plain and isinstance(pairs := getattr(problems, "make", None), ClassPairs):
             together = Together.of(common, pairs, inputs.tolerance(self.tol), to_rounding=len(y) <= TINY)
         rest = np.flatnonzero(~together.certified).tolist() if together else range(len(problems))
-        solutions = self._solve_each([common.model(problems[index]) for index in rest], len(y))
+
+        def solve(index: int) -> Solution:
+            return common.lightened(self._solve(common.model(problems[index]), len(y) <= TINY), problems[index])
+
+        threaded = len(rest) > 1 and side_by_side(len(problems[rest[0]].y), common.whole.kernel)
+        solutions = parallel.run(solve, rest, threaded)
         if together:
             self._adopt_together(together, dict(zip(rest, solutions, strict=True)), problems, X, y)
         else:
@@ -104,12 +119,13 @@ class SVC(Classifier, _SupportVectors):
             self._adopt([*solutions], problems, X, y)
             return
         others = joint.layers([*apart.values()], [problems[k].rows for k in apart], self._groups(y)) if apart else []
-        others = others or [(one._predictor.function, np.array([k])) for k, one in enumerate(apart.values())]
-        self.solutions_, self._layers = solutions, shared + [(layer, places[outputs]) for layer, outputs in others]
+        each = [] if others else [(one._predictor.function, np.array([k])) for k, one in enumerate(apart.values())]
+        self.solutions_ = solutions
+        self._score_by(shared + [(layer, places[outputs]) for layer, outputs in others + each])
         self.intercept_, self._intercepts = together.intercepts.copy(), together.intercepts.copy()
         self.n_iter_ = np.ones(len(problems), int)
         for index, one in apart.items():
-            self.intercept_[index], self._intercepts[index] = one.intercept, one._predictor.b
+            self.intercept_[index], self._intercepts[index] = one.intercept, one._predictor.b if each else one.intercept
             self.n_iter_[index] = max(1, len(one.trace))
         self._tabulate(together.coef.copy(), apart, problems, X, y)
 
@@ -129,21 +145,11 @@ class SVC(Classifier, _SupportVectors):
 
     def _votes(self, scores: Array, confident: bool) -> Array:
         """Each class's wins. If `confident`, its summed scores add less than half a win, to break ties."""
-        count, by_pair = len(self.classes_), scores.T
-
-        def balance(values: Array) -> Array:
-            """For each class, the sum over the pairs in which it is second, less those in which it is first."""
-            sums, start = np.zeros((count, len(scores)), np.result_type(values, np.int32)), 0
-            for first in range(count - 1):
-                own = values[start : (start := start + count - 1 - first)]
-                sums[first] -= own.sum(axis=0, dtype=sums.dtype)
-                sums[first + 1 :] += own
-            return sums.T
-
-        votes = balance(by_pair > 0) + np.arange(count - 1.0, -1, -1)
+        count = len(self.classes_)
+        votes = (_sides(count) @ (scores.T > 0).astype(np.int32)).T + np.arange(count - 1.0, -1, -1)
         if not confident:
             return votes
-        total = balance(by_pair)
+        total = (_sides(count) @ scores.T).T
         return votes + total / (3 * (np.abs(total) + 1))
 
     def decision_function(self, X: Any) -> Array:

@@ -1,30 +1,27 @@
 """Solving the pairs of small classes together, since stating and judging each alone costs far more than its moves."""
 
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .. import inputs, parallel, routing, statement
-from ..arrays import Array, Points, take
-from ..certificate import judge
-from ..kernels import Linear, domains
+from .. import parallel, statement
+from ..arrays import Array, take
 from ..kernels.base import finite
 from ..objective import Risk
 from ..pairs import Pairs
-from ..solution import Fitted, Solution
+from ..solution import Solution
 from ..solution.joint import Layer
-from ..spaces import FeatureSpace, Gram, KernelSpace
+from ..spaces import Gram
 from ..spaces.functions import Expansion
 from ..storage.codec import has_user_code
-from .subproblems import ClassPairs, Common, every_pair
+from .subproblems import ClassPairs, Common, Deferred, every_pair
 
 LARGEST_CLASS = 400  # rows
 _GROUP = 800  # rows of a group of classes; a batch holds the Gram matrix of two groups
 
 
-class Together:
+class Together(Deferred):
     """The pairs that were `certified` here, with their `intercepts`.
 
     `coef` is (rival class × row), where a row's own class is left out of its rivals. It is y·α, and 0 for other pairs.
@@ -34,12 +31,8 @@ class Together:
         self.common, self.problems, self.C, self.tol = common._replace(stored=None), problems, C, tol
         self.coef = np.zeros((len(problems.labels) - 1, len(problems.numbers)))
         self.certified, self.intercepts = np.zeros(len(problems.classes), bool), np.zeros(len(problems.classes))
-        kernel, points = common.whole.kernel, common.whole.data.points
-        if stored := common.stored:
-            gram = Gram(stored.evaluator, stored.index)
-        else:
-            gram = Gram(kernel.evaluator(points, "fast").whole(), points)
-        finite(gram.diagonal[problems.sorted_rows] * 1e8, kernel)
+        gram = common.gram
+        finite(gram.diagonal[problems.sorted_rows] * 1e8, common.whole.kernel)
         goal, enough = (min(tol / 2, 1e-13), min(0.9 * tol, 1e-11)) if to_rounding else (tol / 2, 0.9 * tol)
         batches = [*combinations_with_replacement(_groups(problems.sizes), 2)]
         parallel.run(lambda groups: self._solve(gram, *groups, goal, enough), batches)
@@ -89,22 +82,9 @@ class Together:
                 found.append((expansion, outputs[number]))
         return found
 
-    def read(self, X: Any) -> Points:
-        """New rows, checked as a solution would check them."""
-        whole = self.common.whole
-        return domains.read(whole.kernel.domain, "X", X, whole.data.points[:0], whole.data.columns)
-
     def __call__(self, index: int) -> Solution:
-        """A certified pair as a solution of its own, judged like any other."""
         problem, (first, second) = self.problems(index), self.problems.classes[index]
-        objective = self.common.model(problem)._objective
-        v = self.coef[np.where(problem.y > 0, first, second - 1), problem.rows]
-        with parallel.numerics():
-            space = FeatureSpace(objective) if isinstance(objective.kernel, Linear) else KernelSpace(objective, "fast")
-            answer = judge(space, space.lift(v), problem.y * v, self.tol)
-        if answer.certificate.certified:
-            return Fitted(objective, answer, "working_set")
-        return routing.solve(objective, None, answer.alpha, inputs.Limits(self.tol))  # its rounding has differed
+        return self._judged(problem, self.coef[np.where(problem.y > 0, first, second - 1), problem.rows], "working_set")
 
 
 def _groups(sizes: Array) -> list[Array]:

@@ -1,5 +1,6 @@
 """A solution that holds its training rows."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from ..losses import Piecewise
 from ..objective import Objective
 from ..predictor import Predictor
 from ..sides import Binding
-from ..spaces.functions import Hyperplane
+from ..spaces.functions import Expansion, Hyperplane
 from . import exact_bound
 from .base import Solution, Step
 
@@ -40,6 +41,16 @@ class Fitted(Solution):
         shares = objective.stored is not None or objective.grams is not None  # even an empty `grams` may fill later
         self._objective = replace(objective, stored=None, grams=None) if shares else objective
         self._answer, self._resume = answer, resume
+
+    def _borrowing(self, source: Points, rows: Array) -> Fitted:
+        """The same without copies of its training rows, which are these `rows` of `source`."""
+        objective, function, twin = self._objective, self._answer.function, copy(self)
+        if isinstance(function, Expansion):
+            function = function.borrowing(source, rows[objective.rows[function.rows]])
+        twin._objective = replace(objective, data=objective.data.borrowing(source, rows))
+        twin._answer = replace(self._answer, function=function)
+        twin._predictor = replace(self._predictor, function=function, template=source[:0])
+        return twin
 
     def _terms(self) -> tuple[Points, Array]:
         return super()._terms() if isinstance(self._objective.kernel, Centers) else self._expansion

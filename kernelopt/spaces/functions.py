@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ..arrays import EPS, Array, Points, dense, spans
+from ..borrowing import MayBorrow
 from ..kernels import Kernel
 from ..kernels.centers import Centers
 from ..kernels.tiles import Evaluator, Precision
@@ -18,6 +19,8 @@ from .bases import Basis
 
 class Function(ABC):
     """A space may move the origin of φ to save digits. Calling the function gives w·φ(x) + `shift`."""
+
+    kernel: Kernel
 
     @abstractmethod
     def __call__(self, X: Points) -> Array: ...
@@ -43,7 +46,7 @@ class Function(ABC):
 
 
 @dataclass
-class Expansion(Function):
+class Expansion(MayBorrow, Function):
     """Σ vⱼ·k(pointsⱼ, x). If `anchored`, φ is measured from the first point. `rows` numbers the points."""
 
     kernel: Kernel
@@ -55,9 +58,9 @@ class Expansion(Function):
 
     @cached_property
     def _prepared(self) -> tuple[Evaluator, Points]:
-        evaluator = self.kernel.evaluator(self.points, self.precision)
-        evaluator = evaluator.anchored(self.points[:1]) if self.anchored else evaluator.whole()
-        return evaluator, evaluator.right(self.points)
+        evaluator = self.kernel.evaluator(points := self.points, self.precision)
+        evaluator = evaluator.anchored(points[:1]) if self.anchored else evaluator.whole()
+        return evaluator, evaluator.right(points)
 
     def __call__(self, X: Points) -> Array:
         evaluator, right = self._prepared
@@ -89,6 +92,10 @@ class Hyperplane(Function):
 
     basis: Basis
     v: Array
+
+    @property
+    def kernel(self) -> Kernel:  # type: ignore[override]
+        return self.basis.kernel
 
     @cached_property
     def _prepared(self) -> Expansion | None:

@@ -4,7 +4,7 @@ A tag and its fields are part of the format: renaming either needs a new version
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -156,6 +156,11 @@ class _LossLeftOut(losses.Piecewise):
         raise InputError("This model has a loss of your own, which a file cannot hold. Use ko.load(path, loss=...).")
 
 
+class _Loan(NamedTuple):
+    pool: Array
+    places: Array
+
+
 class Decoder:
     def __init__(self, arrays: Any, kernel: Any, loss: Any) -> None:
         self.arrays, self.code, self.loss = dict(arrays), [*user_code(kernel)], loss
@@ -176,7 +181,10 @@ class Decoder:
             case "numbers":
                 return np.array(body[2], body[0]).reshape(body[1])
             case "pooled":
-                return self.arrays["pool"].reshape(-1, body[0])[self.decode(body[1])]
+                pool, places = self.arrays["pool"].reshape(-1, body[0]), self.decode(body[1])
+                if not 0 <= places.min() <= places.max() < len(pool):
+                    raise IndexError("a point is missing")
+                return _Loan(pool, places)
             case "objects":
                 return np.fromiter(map(self.decode, body[1]), object).reshape(body[0])
             case "csr":
@@ -200,4 +208,4 @@ class Decoder:
         kind, fields = _CLASSES[tag]
         built: Any = object.__new__(kind)
         vars(built).update({name: self.decode(body[name]) for name in fields.split()})
-        return built
+        return built.borrowing(*built.points) if isinstance(vars(built).get("points"), _Loan) else built

@@ -1,0 +1,60 @@
+"""Ridge regression on targets that share one factor."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn import kernel_ridge, linear_model
+from sklearn.metrics.pairwise import rbf_kernel
+
+import kernelopt as ko
+from kernelopt.certificate.ridge import relative_gaps
+from kernelopt.estimators import KernelRidge
+
+RANDOM = np.random.default_rng(0)
+X, NEW = RANDOM.normal(size=(2, 150, 5))
+Y = np.sin(X @ RANDOM.normal(size=(5, 6))) + 3
+WEIGHTS = RANDOM.integers(0, 4, len(X))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear", "laplacian", "precomputed"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_it_agrees_with_scikit_learn_to_rounding(kernel, form, tmp_path):
+    train, new = (rbf_kernel(X), rbf_kernel(NEW, X)) if kernel == "precomputed" else (form(X), form(NEW))
+    theirs = kernel_ridge.KernelRidge(0.3, kernel=kernel).fit(train, Y, WEIGHTS)
+    ours = KernelRidge(0.3, kernel=kernel).fit(train, Y, WEIGHTS)
+    assert not ours.solutions_.made
+    assert ours.dual_coef_ == pytest.approx(theirs.dual_coef_, abs=1e-8)
+    ours.save(tmp_path / "model")
+    for model in (ours, ko.load(tmp_path / "model"), pickle.loads(pickle.dumps(ours))):
+        assert model.predict(new) == pytest.approx(expected := theirs.predict(new), abs=1e-8)
+        assert model.solutions_[4].predict(new) == pytest.approx(expected[:, 4], abs=1e-8)
+        assert all(solution.certificate.certified for solution in model.solutions_)
+
+
+def test_intercepts():
+    theirs = linear_model.Ridge(0.3).fit(X, Y + 1e6, WEIGHTS)
+    ours = KernelRidge(0.3, fit_intercept=True).fit(X, Y + 1e6, WEIGHTS)
+    assert not ours.solutions_.made
+    assert ours.predict(NEW) == pytest.approx(theirs.predict(NEW), abs=1e-7)
+    assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-7)
+
+
+def test_features_that_the_gram_matrix_rounds_away_are_solved_apart():
+    ours = KernelRidge(1e-3, fit_intercept=True).fit(X + 1e7, Y)
+    assert ours.predict(NEW + 1e7) == pytest.approx(linear_model.Ridge(1e-3).fit(X, Y).predict(NEW), abs=1e-6)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 999))
+def test_the_joint_gap_is_primal_less_dual(seed):
+    random, K = np.random.default_rng(seed), rbf_kernel(X)
+    cost, alpha, b = random.uniform(0.1, 3, len(X)), random.normal(size=Y.shape), random.normal(size=6)
+    alpha -= alpha.mean(axis=0)
+    norms = np.diag(alpha.T @ K @ alpha)
+    primal = norms / 2 + cost @ (Y - K @ alpha - b) ** 2 / 2
+    dual = (alpha * Y).sum(axis=0) - (1 / cost) @ alpha**2 / 2 - norms / 2
+    assert relative_gaps(K, np.ones(len(X)), cost, Y, alpha, b) == pytest.approx(1 - dual / primal)
