@@ -184,20 +184,14 @@ def interfaces(rows, folder):
     if rows <= 5_000:
         many = target.argsort().argsort() * 20 // rows
         yield "estimators.SVC, 20 classes", *against(partial(ours.fit, X, many), fitted, X, many)
-        yield (
-            "its predict, one row",
-            seconds(lambda: ours.predict(X[:1])),
-            "SVC",
-            seconds(lambda: fitted.predict(X[:1])),
-        )
-        targets, ridge = np.sin(X @ X[:30].T / 3), ko.estimators.KernelRidge(**SETTINGS["Gaussian"])
-        theirs = kernel_ridge.KernelRidge(**SETTINGS["Gaussian"])
-        yield "estimators.KernelRidge, 30 targets", *against(partial(ridge.fit, X, targets), theirs, X, targets)
-    for classes, kind in product((2, 5), ("Gaussian", "linear")):
-        blobs, labels = datasets.make_blobs(
-            rows, WIDTH, centers=classes, cluster_std=0.3, center_box=(-2, 2), random_state=8
-        )
-        ours, theirs = ko.estimators.SVC(**SETTINGS[kind]), svm.SVC(cache_size=4000, **SETTINGS[kind])
+        own, peers = (seconds(partial(model.predict, X[:1])) for model in (ours, fitted))
+        yield "its predict, one row", own, "SVC", peers
+        ours, theirs = (make.KernelRidge(**SETTINGS["Gaussian"]) for make in (ko.estimators, kernel_ridge))
+        targets = np.sin(X @ X[:30].T / 3)
+        yield "KernelRidge, 30 targets", *against(partial(ours.fit, X, targets), theirs, X, targets)
+    for classes, kind in product((2, 5), ("rbf", "linear")):
+        blobs, labels = datasets.make_blobs(rows, WIDTH, centers=classes, random_state=8)
+        ours, theirs = (make.SVC(kernel=kind, cache_size=4000) for make in (ko.estimators, svm))
         yield f"SVC, {kind}, {classes} far blobs", *against(partial(ours.fit, blobs, labels), theirs, blobs, labels)
 
 
