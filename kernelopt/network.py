@@ -167,7 +167,7 @@ class NetworkModel(Model):
         terms, survey = self._terms, self._survey
         kernel, loss = terms.kernel, terms.loss
         assert isinstance(kernel, Centers)
-        offset, reach = self._usual_targets()
+        offset, reach = self._usual_targets(cost := terms.loss_weight / terms.penalty_weight)
         scale = 1.0 if loss.classifies else min(float(np.abs(survey.values - offset).max()), reach) or 1.0
         theta, width = np.zeros(kernel.projection.shape[1] + 1), 0.0 if loss.differentiable else scale / 3
         if earlier is not None:
@@ -176,23 +176,22 @@ class NetworkModel(Model):
             theta = np.append(
                 np.linalg.lstsq(kernel.projection, earlier.coef)[0], (earlier.intercept - offset) * terms.intercept
             )
-        cost = terms.loss_weight / terms.penalty_weight
         start = Candidate(kernel, loss, self._classes, cost, offset, scale, theta, width, reach)
         if (
             isinstance(earlier, streaming.Streamed)
             and earlier._source is self._source
             and earlier._candidate.loss is loss
         ):
-            return replace(earlier._candidate, reach=reach) if earlier._candidate.cost == start.cost else start
+            return replace(earlier._candidate, reach=earlier._reach) if earlier._candidate.cost == start.cost else start
         return start
 
-    def _usual_targets(self) -> tuple[float, float]:
+    def _usual_targets(self, cost: float) -> tuple[float, float]:
         """The offset, and how far from it outliers are to be drawn in."""
         survey, loss, intercept = self._survey, self._terms.loss, self._terms.intercept
         if outliers.has_linear_tails(loss):
             some = self._source.total(_counted_targets, np.append, HEIGHT, 1 + self._source.count // 256)
             offset = float(typical(some)) * intercept if len(some) else 0.0
-            reach = outliers.first_reach(loss, some - offset) if len(some) else np.inf
+            reach = outliers.least_reach(loss, some - offset, cost, usual_share=0.9) if len(some) else np.inf
             if reach < np.abs(survey.values - offset).max():
                 return offset, reach
         return survey.target_sum / survey.weight * intercept, np.inf

@@ -12,28 +12,39 @@ from .arrays import Array
 from .losses import Loss, Piecewise
 from .objective import Objective
 
-FARTHER = 100  # a reach, in units of the targets' spread, or of the last reach if the function has followed them out
-_SWAMPED = 3  # by how much drawing them in must shrink the targets' sum to be worth it
+_FAR = 100  # times a usual target's size, before which none is an outlier
+_BEYOND = 4  # and times the function's largest score
+SWAMPED = 3  # by how much drawing them in must shrink the targets' sum to be worth it
 
 
 def has_linear_tails(loss: Loss) -> bool:
     return isinstance(loss, Piecewise) and not loss.classifies and loss.upper - loss.lower < np.inf
 
 
-def first_reach(loss: Loss, targets: Array) -> float:
-    """For targets that are measured from a usual one."""
+def least_reach(loss: Loss, targets: Array, cost: float, usual_share: float = 0.5) -> float:
+    """For targets that are measured from a usual one, and of which at least this share are no outliers.
+
+    It is no less than one row of this `cost` can move a score, since nearer targets would be all but interpolated.
+    """
     if not (isinstance(loss, Piecewise) and has_linear_tails(loss)):
         return np.inf
-    sizes = np.sort(np.abs(targets[:: 1 + len(targets) // 256]))
-    usual = sizes[(len(sizes) - 1) // 2] or sizes[int(0.9 * (len(sizes) - 1))]  # most targets may be the same
-    return FARTHER * float(usual + loss.epsilon + loss.q * (loss.upper - loss.lower)) or np.inf
+    sizes, slopes = np.sort(np.abs(targets[:: 1 + len(targets) // 256])), loss.upper - loss.lower
+    return float(
+        max(_FAR * (sizes[int(usual_share * (len(sizes) - 1))] + loss.epsilon + loss.q * slopes), cost * slopes)
+    )
 
 
-def share_within(objective: Objective, reach: float | None = None) -> float:
-    """Of the targets' weighted sum, if they are drawn in to this reach or the first."""
+def reach_for(objective: Objective, scores: Array | None = None) -> float:
+    """The least, or that which also leaves the targets well clear of these scores."""
     risk = objective.risk
-    reach = first_reach(risk.loss, risk.target) if reach is None else reach
-    if risk.hard or reach == np.inf or risk.scale <= reach:
+    least = least_reach(risk.loss, risk.target, risk.cost.mean()) if has_linear_tails(risk.loss) else np.inf
+    return least if scores is None else max(least, _BEYOND * float(np.abs(scores).max()))
+
+
+def share_within(objective: Objective, reach: float) -> float:
+    """Of the targets' weighted sum, if they are drawn in to this reach."""
+    risk = objective.risk
+    if reach == np.inf or risk.scale <= reach:
         return 1.0
     sizes = np.abs(risk.target)
     return float(risk.cost @ np.minimum(sizes, reach) / (risk.cost @ sizes))
@@ -41,7 +52,7 @@ def share_within(objective: Objective, reach: float | None = None) -> float:
 
 def drawn_in(objective: Objective, reach: float) -> Objective:
     """With no target farther from the usual one than `reach`, or the same objective if that would change little."""
-    if share_within(objective, reach) > 1 / _SWAMPED:
+    if share_within(objective, reach) > 1 / SWAMPED:
         return objective
     y = objective.data.y.clip(objective.offset - reach, objective.offset + reach)
     return replace(objective, data=replace(objective.data, y=y))

@@ -148,10 +148,12 @@ def test_what_cannot_be_recomputed_counts_against_the_budget(name):
         "fourier": ko.kernel_logistic(X, y, kernel=kernels.Gaussian(3).fourier(500)),
         "unpenalized": ko.kernel_ridge(X[:700], X[:700, 0], lam=0),
     }[name]
-    with pytest.raises(ko.TooLarge, match="Give at least") as refusal:
-        model.solve(memory="20 MB")
-    enough = 1.01e6 * float(re.search(r"the ([\d.]+) MB", str(refusal.value))[1])
-    model.solve(memory=enough, max_iter=1)
+    enough = 20e6
+    for _ in range(3):  # constraints ask for more once it is known how many bind
+        try:
+            model.solve(memory=enough, max_iter=1)
+        except ko.TooLarge as refusal:
+            enough = 1.01e6 * float(re.search(r"the ([\d.]+) MB", str(refusal))[1])
     tracemalloc.start()
     model.solve(memory=enough, max_iter=3)
     peak = tracemalloc.get_traced_memory()[1]

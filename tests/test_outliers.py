@@ -55,7 +55,10 @@ def test_a_solve_cut_short_goes_on():
     model = ko.svr(X, spoiled(1e9), kernel=kernels.Linear())
     solution = model.solve(max_iter=1)
     for _ in range(60):
+        if solution.certificate.certified:
+            break
         solution = model.solve(max_iter=3, warm_start=solution)
+    assert solution.certificate.certified
     assert solution.w == pytest.approx(model.solve().w, abs=1e-3)
 
 
@@ -75,6 +78,24 @@ def test_forms_tighten_their_tolerance(form):
         return ko.svr(X[:200], spoiled(size)[:200], kernel=kernels.Linear())
 
     assert getattr(model(1e9), form)().solve().w == pytest.approx(model(20).solve().w, abs=0.01)
+
+
+def test_a_form_that_cannot_reach_the_other_rows_says_why():
+    with pytest.raises(ko.NotCertified, match="huge targets"):
+        ko.svr(X[:40], spoiled(1e20)[:40]).dual().solve()
+
+
+@pytest.mark.parametrize("solver", [None, "streaming"])
+def test_large_targets_that_the_function_fits_are_no_outliers(solver):
+    y = np.where(X[:, 0] > 0.5, 1000 + CLEAN, 1e-6 * CLEAN)
+    model = ko.rbf_network(X, y, kernel=GAUSSIAN, centers=20, loss=losses.Pinball(0.9), C=100)
+    solution = None
+    for _ in range(20):
+        if (solution := model.solve(solver=solver, max_iter=10, warm_start=solution)).certificate.certified:
+            break
+    assert solution.certificate.certified and solution.objective == pytest.approx(
+        model.primal().solve().objective, 2e-6
+    )
 
 
 def test_paths_and_constraints():

@@ -45,7 +45,7 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
     started, best = time.perf_counter(), None
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
         existence.refuse_conflicting_twins(objective)
-        side = _side_space(objective, limits := _less_constraints(objective, limits))
+        side = _side_space(objective, _less_constraints(objective, 0, limits))
         sides, gram = side.sides, side.space.gram
         # The softest springs that rounding can tell from none, and how far a unit force moves each value.
         floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
@@ -60,8 +60,9 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
         stretched, refusals = sides.equal | (gamma > 0), 0
         for _ in range(_MOST_STEPS):
             target, active = side.level + softness * gamma, np.flatnonzero(stretched)
+            left = _less_constraints(objective, len(active), limits)
             problem = Conditioned(side, active, target[active], softness[active])
-            left = limits._replace(tol=limits.tol / 4, seconds=limits.seconds - (time.perf_counter() - started))
+            left = left._replace(tol=limits.tol / 4, seconds=limits.seconds - (time.perf_counter() - started))
             try:
                 inner = routing.solve(
                     problem.objective, engine, alpha, left._replace(iterations=np.inf, progress=False)
@@ -94,12 +95,12 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
     raise not_certified(Fitted(objective, best, inner.solver, tuple(trace)), [step.solver for step in trace])
 
 
-def _less_constraints(objective: Objective, limits: Limits) -> Limits:
-    """With the memory that is left after the constraints' kernel values and their copies."""
+def _less_constraints(objective: Objective, active: int, limits: Limits) -> Limits:
+    """With the memory that is left after the constraints' kernel values, and the copies of so many `active` ones."""
     if limits.memory is None or not objective.sides:
         return limits
     count, rows = len(objective.sides.level), objective.expanded.size
-    own = 56 * count * (rows + count)
+    own = 22 * count * (rows + count) + 34 * active * (rows + active)
     memory.require_budget(limits.memory, own + memory.SMALLEST_BUDGET + 1_000 * rows, "these constraints need")
     return limits._replace(memory=memory.budget(limits.memory) - own)
 

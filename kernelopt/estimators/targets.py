@@ -11,12 +11,13 @@ from ..certificate.ridge import relative_gaps
 from ..engines import cholesky
 from ..solution import Solution
 from ..solution.joint import Layer
-from ..spaces.functions import Expansion
+from ..spaces.bases import Basis
+from ..spaces.functions import Expansion, Hyperplane
 from ..storage.codec import has_user_code
 from .subproblems import Common, Deferred, Subproblem
 
 _ROWS_PER_TARGET = 300  # up to which the factor takes less time than conjugate gradients on each
-_FEW = 1_000  # rows, up to which it also beats solving each in w
+_CUBE_PER_TARGET = 2e7  # rows³, up to which it also beats solving each in w
 
 
 class Targets(Deferred):
@@ -39,14 +40,17 @@ class Targets(Deferred):
         if len(problems) < 2 or not alike or has_user_code(whole.kernel):
             return None
         phi = whole.kernel.feature_map(whole.data.points)
-        tall = phi is not None and count > max(_FEW, phi.size)
+        tall = phi is not None and count > phi.size and count**3 > _CUBE_PER_TARGET * len(problems)
         if tall or count > _ROWS_PER_TARGET * len(problems) or 24 * count**2 > memory.budget():
             return None
         return found if (found := Targets(common, problems, tol)).certified else None
 
     def layers(self) -> list[Layer]:
         whole, (rows, targets) = self.common.whole, map(np.arange, self.coef.shape)
-        return [(Expansion(whole.kernel, whole.data.points, self.coef, rows, "fast", False), targets)]
+        points, phi = whole.data.points, whole.kernel.feature_map(whole.data.points)
+        if phi and phi.size < len(rows):
+            return [(Hyperplane(Basis(whole.kernel), phi.apply(points).T @ self.coef), targets)]
+        return [(Expansion(whole.kernel, points, self.coef, rows, "fast", False), targets)]
 
     def __call__(self, index: int) -> Solution:
         return self._judged(self.problems[index], self.coef[:, index], "newton")

@@ -90,8 +90,18 @@ class Form(ABC):
         By default OSQP takes a quadratic program and hands over to Clarabel, which takes the cones. Past 800 rows
         Clarabel goes first. `solver_options` go to the first solver.
         """
-        tol, objective, started = inputs.tolerance(tol), self._objective, time.perf_counter()
-        tol *= min(1.0, _SPARE * outliers.share_within(objective))  # this program must keep its targets where they are
+        objective, solution = self._objective, self._solve(solver, tol := inputs.tolerance(tol), solver_options)
+        while isinstance(solution, Fitted) and not self._extra:
+            # This program must keep its targets where they are, so outliers call for a smaller gap.
+            reach = outliers.reach_for(objective, solution._answer.scores + solution._answer.b)
+            needed = _SPARE * tol * outliers.share_within(objective, reach)
+            if solution.certificate.relative_gap <= needed:
+                break
+            solution = self._solve(solver, needed, solver_options, "A few huge targets call for so small a tol. ")
+        return solution
+
+    def _solve(self, solver: str | None, tol: float, solver_options: dict[str, Any], why: str = "") -> Solution:
+        objective, started = self._objective, time.perf_counter()
         names = [cp.OSQP, cp.CLARABEL] if isinstance(objective.loss, Piecewise) else [cp.CLARABEL]
         names = (
             [solvers.installed(solver)]
@@ -123,7 +133,8 @@ class Form(ABC):
                         return solution
             if not objective.sides:
                 existence.refuse_infeasible(self._space)
-            raise not_certified(Fitted(objective, *self._best(found, tol), tuple(trace)), names, "Try model.solve(). ")
+            best = Fitted(objective, *self._best(found, tol), tuple(trace))
+            raise not_certified(best, names, f"{why}Try model.solve(). ")
 
     def _best(self, found: list[tuple[Answer, str]], tol: float) -> tuple[Answer, str]:
         objective = self._objective

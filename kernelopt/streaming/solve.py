@@ -11,8 +11,8 @@ import numpy as np
 from .. import parallel
 from ..arrays import Array, Points, stack
 from ..certificate import Certificate
+from ..errors import NotCertified
 from ..inputs import Limits
-from ..outliers import FARTHER
 from ..predictor import Predictor
 from ..progress import Progress
 from ..rows import Block, Rows
@@ -29,6 +29,8 @@ _PATIENCE = 25  # iterations in which neither the gap nor the objective has chan
 
 class Streamed(Solution):
     """Its per-sample results cost a pass over the rows, and are Dask arrays if the rows are."""
+
+    _reach = np.inf  # to which the solve drew its targets in
 
     def __init__(
         self, rows: Rows, candidate: Candidate, sums: Sums, certificate: Certificate, unit: float, trace: list[Step]
@@ -79,19 +81,29 @@ def _join(one: tuple[Points, Array], two: tuple[Points, Array]) -> tuple[Points,
 
 def solve(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: float, limits: Limits) -> Solution:
     """If targets are drawn in, one more pass judges the answer on the true ones, which must call for the same α."""
-    near = _certified(rows, start, cold, intercept, unit, limits)
-    if start.reach == np.inf:
-        return near
-    true = replace(near._candidate, reach=np.inf)
+    true, started = replace(start, reach=np.inf), time.perf_counter()
+    if start.reach < np.inf:
+        with suppress(NotCertified):
+            near = _certified(rows, start, cold, intercept, unit, limits)
+            whole = _restated(near, intercept, unit)
+            if not near.certificate.certified or np.allclose(whole._sums.pulls, near._sums.pulls, 1e-9, 0):
+                return whole
+        limits = limits.after(time.perf_counter() - started, 0)
+    return _certified(rows, true, cold, intercept, unit, limits)
+
+
+def _restated(near: Streamed, intercept: bool, unit: float) -> Streamed:
+    rows, true, known = near._source, replace(near._candidate, reach=np.inf), near.certificate
     with parallel.numerics():
         sums = rows.total(partial(true.sums, 0.0, False), add, HEIGHT)
-        certificate = judge(true, sums, intercept, unit, limits.tol)
-    more = certificate.primal - near.objective
+        certificate = judge(true, sums, intercept, unit, known.tol)
+    if not known.certified:  # so that it does not pass too soon
+        certificate = replace(certificate, tol=known.tol * known.primal / certificate.primal)
+    more = certificate.primal - known.primal
     trace = [step._replace(primal=step.primal + more, dual=step.dual + more) for step in near.trace]
-    if not near.certificate.certified or np.allclose(sums.pulls, near._sums.pulls, 1e-9, 0):
-        return Streamed(rows, true, sums, certificate, unit, trace)
-    reach, left = FARTHER * start.reach, limits.after(trace[-1].seconds, len(trace))
-    return solve(rows, replace(true, scale=reach, reach=reach, width=start.width), False, intercept, unit, left)
+    whole = Streamed(rows, true, sums, certificate, unit, trace)
+    whole._reach = near._candidate.reach
+    return whole
 
 
 def _certified(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: float, limits: Limits) -> Streamed:
