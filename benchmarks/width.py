@@ -189,6 +189,9 @@ def interfaces(rows, folder):
         ours, theirs = (make.KernelRidge(**SETTINGS["Gaussian"]) for make in (ko.estimators, kernel_ridge))
         targets = np.sin(X @ X[:30].T / 3)
         yield "KernelRidge, 30 targets", *against(partial(ours.fit, X, targets), theirs, X, targets)
+        K = GAUSSIAN(X)
+        ours, theirs = (make.SVC(kernel="precomputed") for make in (ko.estimators, svm))
+        yield "SVC, precomputed", *against(partial(ours.fit, K, thirds), theirs, K, thirds)
     for classes, kind in product((2, 5), ("rbf", "linear")):
         blobs, labels = datasets.make_blobs(rows, WIDTH, centers=classes, random_state=8)
         ours, theirs = (make.SVC(kernel=kind, cache_size=4000) for make in (ko.estimators, svm))

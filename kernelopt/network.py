@@ -23,6 +23,7 @@ from .streaming.passes import HEIGHT, Candidate
 
 SAMPLE = 20_000  # distinct rows, or 20 per center if that is more, from which the centers and a default width come
 _CHEAP = 1e9  # rows × centers² up to which holding φ(X) is faster than streaming
+_NARROW = 450  # centers, up to which it is on any number of rows, if one factor solves the problem
 
 
 def rbf_network(
@@ -103,6 +104,8 @@ def _centers(
 class NetworkModel(Model):
     """It gathers its rows only for a route that needs them together: a form, or a problem small enough."""
 
+    _one_of_many = False  # on the same rows, which can share φ(X)
+
     def __init__(self, source: rows.Rows, survey: rows.Survey, classes: Array | None, terms: statement.Terms) -> None:
         self._source, self._survey, self._classes, self._terms = source, survey, classes, terms
 
@@ -123,7 +126,10 @@ class NetworkModel(Model):
         assert isinstance(self._source, rows.LocalRows) and not self._terms.averaged
         source, loss = rows.LocalRows(self._source.X, y, weights, threaded=self._source.threaded), self._terms.loss
         survey = rows.survey(source, loss.classifies, 1, 0)
-        return NetworkModel(source, survey, inputs.two_classes(survey.values) if loss.classifies else None, self._terms)
+        classes = inputs.two_classes(survey.values) if loss.classifies else None
+        model = NetworkModel(source, survey, classes, self._terms)
+        model._one_of_many = True
+        return model
 
     @property
     def classes(self) -> Array | None:
@@ -150,7 +156,8 @@ class NetworkModel(Model):
             raise InputError(f"solver={solver!r} needs a finite C and lam > 0. Leave the solver out.")
         budget = memory.budget(limits.memory)
         fits = self._source.local and width <= WIDEST and 24 * width * (count + 8 * width) < budget
-        prefers_memory = fits and (count * width**2 < _CHEAP or not terms.loss.differentiable)
+        one_step = terms.loss.quadratic and (width <= _NARROW or self._one_of_many)
+        prefers_memory = fits and (count * width**2 < _CHEAP or one_step or not terms.loss.differentiable)
         if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
             return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)
         memory.require_budget(limits.memory, 130 * width**2 + 4e7, f"{width:,} centers need")

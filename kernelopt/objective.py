@@ -145,7 +145,7 @@ class Objective:
     sides: Sides | None = None
     baseline: Array | None = None  # scores to which f is added
     stored: Stored | None = None  # kernel values shared with other problems, for the rows that count
-    grams: dict[str, Any] | None = None  # kernel values and scores that the solves of a path leave for each other
+    grams: dict[str, Any] | None = None  # kernel values, features and factors that solves in turn leave for each other
 
     @cached_property
     def rows(self) -> Array:

@@ -108,12 +108,17 @@ def _start_afresh() -> None:
     """A forked child inherits no threads, and so none that would restore BLAS."""
     if (inherited := _process()).users:
         inherited.set_blas_threads(inherited.blas_threads)
+    inherited.lock.release()
     _process.cache_clear()
 
 
 _process()  # at import, so that two threads cannot race to create it
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(
+        before=lambda: _process().lock.acquire(),  # or the limits could be half set
+        after_in_parent=lambda: _process().lock.release(),
+        after_in_child=_start_afresh,
+    )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Which engines to try on an objective, in which space and in what order."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import comb
@@ -24,6 +25,7 @@ from .kernels.features import LINEAR
 from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, ShiftedBasis, Space, shifted
+from .spaces.bases import Basis
 from .spaces.expansion import SPAN_ROWS
 
 DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether each drops the factor K
@@ -75,8 +77,18 @@ class Planner:
             return
         on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
+        last = []
         for plan in (self._sparse_newton, *first, self._careful):
-            yield from plan()
+            for route in plan():
+                if route.engine == "working_set" and self._one_factor_will_do:
+                    last.append(route)
+                else:
+                    yield route
+        yield from last
+
+    @property
+    def _one_factor_will_do(self) -> bool:
+        return self.objective.loss.quadratic and self.factorable and not self.objective.risk.hard
 
     def _prefers_w(self) -> bool:
         size, width, loss = self.objective.size, self.width, self.objective.loss
@@ -191,7 +203,11 @@ class Planner:
 
     @cached_property
     def features(self) -> Space:
-        return FeatureSpace(self.objective)
+        if (shared := self.objective.grams) is None:
+            return FeatureSpace(self.objective)
+        space = copy(shared.get("features") or shared.setdefault("features", FeatureSpace(self.objective)))
+        space.objective = self.objective
+        return space
 
     @cached_property
     def fast(self) -> Space:
@@ -246,7 +262,9 @@ def _natural(space: Space, job: Job) -> Steps:
     if not objective.penalized:
         return FeatureSteps(space.span.basis, objective.intercept, penalized=False)
     assert isinstance(space, FeatureSpace)
-    return FeatureSteps(dense(space.matrix), objective.intercept, True, space.squared_lengths, space.lean)
+    shared = objective.grams if objective.grams is not None and type(space.basis) is Basis else {}
+    steps = FeatureSteps(dense(space.matrix), objective.intercept, True, space.squared_lengths, space.lean)
+    return shared.setdefault("steps", steps)  # with the last factor
 
 
 def _sparse_factor(space: Any, job: Job) -> Steps:

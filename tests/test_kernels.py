@@ -264,3 +264,11 @@ def test_sparse_distances_keep_their_digits_beside_a_timestamp():
         assert_allclose(kernel(sparse.csr_array(rows)), kernel(rows), rtol=1e-12)
         thin, thick = (ko.svm(given, Y, kernel=kernel).solve() for given in (sparse.csr_array(rows), rows))
         assert thin.objective == pytest.approx(thick.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("place", [(0, 1), (899, 3), (450, 899)])
+def test_one_asymmetric_entry_is_found_anywhere(place):
+    K = kernels.Gaussian(1)(classification(900)[0])
+    assert kernels.Precomputed().validity(K)
+    K[place] += 1e-9
+    assert "not symmetric" in kernels.Precomputed().validity(K).reason

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
 
 import kernelopt as ko
 from kernelopt.certificate.pairs import relative_gaps
@@ -124,3 +125,25 @@ def test_one_row_scores_as_it_does_among_many(form):
     together = ours.decision_function(X)
     for model in (ours, pickle.loads(pickle.dumps(ours))):
         assert_allclose(np.vstack([model.decision_function(X[[row]]) for row in range(9)]), together[:9], atol=1e-11)
+
+
+def test_a_precomputed_kernel_is_read_once_for_all_the_pairs(tmp_path):
+    X, y = classes_of(SIZES["some large"])
+    K, new = rbf_kernel(X), rbf_kernel(X[:200] + 0.1, X)
+    ours = SVC(kernel="precomputed", tol=1e-10, decision_function_shape="ovo").fit(K, y)
+    expected = svm.SVC(kernel="precomputed", tol=1e-8, decision_function_shape="ovo").fit(K, y).decision_function(new)
+    assert ours._merged
+    ours.save(tmp_path / "model")
+    for model in (ours, ko.load(tmp_path / "model")):
+        assert_allclose(model.decision_function(new), expected, atol=1e-4)
+        assert_allclose(model.decision_function(new[:1]), expected[:1], atol=1e-4)
+
+
+def test_choosing_c_among_many_classes_scores_as_a_grid_search():
+    (X, y), Cs = classes_of([30] * 8), [10, 0.3, 2]
+    ours, search = (
+        ko.estimators.SVCCV(Cs=Cs, cv=3).fit(X, y),
+        GridSearchCV(svm.SVC(tol=1e-8), {"C": Cs}, cv=3).fit(X, y),
+    )
+    assert_allclose(ours.scores_.mean(axis=0), search.cv_results_["mean_test_score"], atol=0.005)
+    assert ours.C_ == search.best_params_["C"]

@@ -58,3 +58,11 @@ def test_the_joint_gap_is_primal_less_dual(seed):
     primal = norms / 2 + cost @ (Y - K @ alpha - b) ** 2 / 2
     dual = (alpha * Y).sum(axis=0) - (1 / cost) @ alpha**2 / 2 - norms / 2
     assert relative_gaps(K, np.ones(len(X)), cost, Y, alpha, b) == pytest.approx(1 - dual / primal)
+
+
+@pytest.mark.parametrize("make", [KernelRidge, lambda: ko.estimators.RBFNetworkRegressor(20)])
+def test_targets_on_many_rows_share_their_features_and_get_what_each_would_alone(make):
+    tall = np.random.default_rng(1).normal(size=(2000, 5))
+    targets = np.sin(tall[:, :3]) + np.array([0, 10, -100])
+    alone = np.column_stack([make().fit(tall, target).predict(NEW) for target in targets.T])
+    assert make().fit(tall, targets).predict(NEW) == pytest.approx(alone, abs=1e-8)

@@ -8,8 +8,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 import kernelopt as ko
-from kernelopt import kernels, losses
-from kernelopt.engines import blocks, cholesky, face, kept, working_set
+from kernelopt import cholesky, kernels, losses
+from kernelopt.engines import blocks, face, kept, working_set
 from kernelopt.kernels import radial
 from tests.samples import classification, model_for
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from .. import cholesky
 from ..arrays import Array
 from ..crew import team_for
-from . import cholesky
 from .reading import gather
 
 _PIN_ROUNDS, _MOST_PINS = 12, 800

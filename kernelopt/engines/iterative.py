@@ -1,6 +1,6 @@
 """The same step as in steps.py by conjugate gradients, for a Gram matrix too large to factor."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +47,15 @@ class IterativeSteps(Steps):
     def sharper_scores(self, change: Array, h: Array, primal: float, gap: float) -> Array | None:
         return self.K.sharper(change, h, self.job.tol * primal / 4, gap / primal) if primal > 0 else None
 
+    @cached_property
+    def _dense(self) -> DenseSteps:
+        return DenseSteps(self.gram.matrix, self.intercept)
+
     def factor(self, h: Array) -> Solve:
         size = self.gram.size
         whole = 30 + size**2 / 25 / (self.product_cost + 4 * self.K.rank)  # iterations that cost as much as K's factor
         if self.K.bounded and self._unfinished > whole and 48 * size**2 <= self.job.memory:  # beside self.K
-            return DenseSteps(self.gram.matrix, self.intercept).factor(h)
+            return self._dense.factor(h)
         # The rounding of identical rows adds up, which can be too much for float32 after all.
         if self._factored and self._factored.gradients.indefinite and self.K.rounds:
             self._factored, self.K = None, Products(self.gram, self.job.memory, self.stiffest, rough=False)

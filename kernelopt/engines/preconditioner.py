@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import linalg
 
-from .. import tall
+from .. import cholesky, tall
 from ..arrays import Array
-from . import cholesky
 from .products import Products
 
 

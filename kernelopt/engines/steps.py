@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import tall
+from .. import cholesky, tall
 from ..arrays import EPS, Array, Points, dense, spans, squared_norms, take, where_true
-from . import cholesky
 
 
 class Step(NamedTuple):
@@ -55,7 +54,22 @@ class Steps(ABC):
         return float(v @ (other_scores if self.expands else other)) * self.penalized
 
 
-class DenseSteps(Steps):
+class _DirectSteps(Steps):
+    """They keep their last factor, since a quadratic loss asks for the same again."""
+
+    _last: tuple[Array, Array] | None = None  # h and its factor
+
+    @abstractmethod
+    def _triangle(self, h: Array) -> Array: ...
+
+    def _factored(self, h: Array) -> Array:
+        if not (self._last and np.array_equal(h, self._last[0])):
+            self._last = None  # which frees it first
+            self._last = h.copy(), np.asfortranarray(self._triangle(h))
+        return self._last[1]
+
+
+class DenseSteps(_DirectSteps):
     """On a Gram matrix held whole: a Cholesky factor of I + √h·K·√h, over the rows where h > 0."""
 
     def __init__(self, K: Array, intercept: bool, total: float = 0.0) -> None:
@@ -67,7 +81,7 @@ class DenseSteps(Steps):
     def scores(self, v: Array) -> Array:
         return (self.given @ v).astype(np.float64, copy=False)
 
-    def factor(self, h: Array) -> Solve:
+    def _triangle(self, h: Array) -> Array:
         used = np.flatnonzero(h)
         root, jitter = np.sqrt(h[used]), 0.0
         while True:
@@ -75,12 +89,15 @@ class DenseSteps(Steps):
             M *= root[:, None]
             M.flat[:: len(M) + 1] += 1 + jitter * M.diagonal()
             if cholesky.factor(M.T):
-                break
+                return M.T
             if (jitter := 30 * jitter or 1e-14) > 1:
                 raise np.linalg.LinAlgError("the Gram matrix has no Cholesky factor")
 
+    def factor(self, h: Array) -> Solve:
+        L, root = self._factored(h), np.sqrt(h[used := np.flatnonzero(h)])
+
         def inverse(rhs: Array) -> Array:
-            return root * cholesky.solve(M.T, root * rhs) if len(used) else rhs
+            return root * cholesky.solve(L, root * rhs) if len(used) else rhs
 
         per_intercept = inverse(np.ones(len(used))) if self.intercept and len(used) else None
 
@@ -99,11 +116,10 @@ class DenseSteps(Steps):
         return solve
 
 
-class FeatureSteps(Steps):
+class FeatureSteps(_DirectSteps):
     """On explicit features: a triangular factor of I + Φᵀ·h·Φ, which is as accurate in any units of Φ's columns."""
 
     expands = False
-    _last: tuple[Array, Array] | None = None  # h and its factor
 
     def __init__(
         self, features: Points, intercept: bool, penalized: bool, diagonal: Array | None = None, lean: Points = None
@@ -153,9 +169,7 @@ class FeatureSteps(Steps):
         return R.T
 
     def factor(self, h: Array) -> Solve:
-        if not (self._last and np.array_equal(h, self._last[0])):
-            self._last = h.copy(), np.asfortranarray(self._triangle(h)) if len(self.ridge) else self.ridge
-        L = self._last[1]
+        L = self._factored(h) if len(self.ridge) else self.ridge
         # Where h·Δf nearly cancels h·u, a second round refines the first.
         rounds = 0 if not len(L) else 1 if self.penalized and h @ self.diagonal < 1e9 else 2
 

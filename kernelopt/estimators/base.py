@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -50,7 +51,7 @@ class Estimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         with self._all_or_nothing(), parallel.numerics():  # once, rather than for each problem
-            self._fit(X, y, sample_weight)
+            self._fit(*self._checked(X, y, sample_weight))
         return self
 
     @contextmanager
@@ -63,12 +64,15 @@ class Estimator(BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        X, y, weights = self._checked(X, y, sample_weight)
+    def _fit(self, X: Points, y: Array, weights: Array) -> None:
         self._solve_apart(*self._state(X, y, weights), X, y)
 
     def _solve_apart(self, problems: Sequence[Subproblem], models: list[Model], X: Points, y: Array) -> None:
         threaded = side_by_side(len(y), models[0].kernel)
+        if len(models) > 1 and self._loss().quadratic and models[0].kernel.feature_map(models[0]._objective.X):
+            shared: dict[str, Any] = {}
+            for model in models:  # they take turns at the same features and factor
+                model._objective, threaded = replace(model._objective, grams=shared), False
         self._adopt(parallel.run(partial(self._solve, tiny=len(y) <= TINY), models, threaded), problems, X, y)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:

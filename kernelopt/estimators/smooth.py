@@ -43,8 +43,7 @@ class KernelRidge(Regressor):
             raise InputError(f"alpha has {len(alphas)} values but y has {count} targets. Give one, or one for each.")
         return np.resize([1 / alpha if alpha else np.inf for alpha in alphas], count)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        X, y, weights = self._checked(X, y, sample_weight)
+    def _fit(self, X: Points, y: Array, weights: Array) -> None:
         problems, costs = self._subproblems(y, weights)
         common = self._common(X, costs, weights, len(problems))
         if not (targets := Targets.of(common, problems, inputs.tolerance(self.tol))):

@@ -88,8 +88,7 @@ class SVC(Classifier, _SupportVectors):
     def _groups(self, y: Array) -> Array:
         return self._numbers(y)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        X, y, weights = self._checked(X, y, sample_weight)
+    def _fit(self, X: Points, y: Array, weights: Array) -> None:
         problems, costs = self._subproblems(y, weights)
         common, together = self._common(X, costs, weights, len(problems)), None
         plain = getattr(self, "max_iter", -1) == -1 and not getattr(self, "verbose", False)

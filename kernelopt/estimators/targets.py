@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg
 
-from .. import memory
+from .. import cholesky, memory
 from ..arrays import Array, typical
 from ..certificate.ridge import relative_gaps
-from ..engines import cholesky
 from ..solution import Solution
 from ..solution.joint import Layer
 from ..spaces.bases import Basis

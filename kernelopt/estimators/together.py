@@ -3,7 +3,6 @@
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import sparse
 
 from .. import parallel, statement
 from ..arrays import Array, take
@@ -66,11 +65,9 @@ class Together(Deferred):
         self.coef[classes[pairs.rival] - (pairs.sign < 0), entries] = pairs.sign * alpha * certified[pairs.pair]
 
     def layers(self) -> list[Layer]:
-        """Those of solution/joint.py, or none if the points are not rows of a matrix."""
+        """Those of solution/joint.py."""
         problems, points = self.problems, self.common.whole.data.points
         found: list[Layer] = []
-        if not (isinstance(points, np.ndarray) or sparse.issparse(points)):
-            return []
         numbers, slots = np.arange(len(problems.labels))[:, None], np.arange(len(self.coef))
         outputs = problems.index(numbers, slots + (slots >= numbers))
         rows = problems.sorted_rows[np.count_nonzero(self.coef, axis=0)[problems.sorted_rows] > 0]

@@ -1,6 +1,7 @@
 """Classifiers that choose their own C, in the style of scikit-learn's LogisticRegressionCV."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +9,15 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
-from .. import inputs, tuning
+from .. import inputs, parallel, tuning
 from ..arrays import Array, Points
 from ..errors import InputError
 from .base import Classifier
 from .smooth import KernelLogisticRegression
 from .svm import SVC
+from .together import LARGEST_CLASS
+
+_MANY_CLASSES = 6  # small ones, whose pairs are solved in batches sooner than each along a path
 
 
 class _Tuned(Classifier):
@@ -52,15 +56,19 @@ class _Tuned(Classifier):
         X_train, X_test = (
             X[rows][:, train] if self.__sklearn_tags__().input_tags.pairwise else X[rows] for rows in (train, test)
         )
-        problems, models = own._state(X_train, y[train], weights[train])
-        for name in {"feature_names_in_", "n_features_in_"} & vars(own).keys():  # the fold's rows are checked already
-            delattr(own, name)
-        for solutions in zip(
-            *(tuning.path(model._objective, grid, inputs.tolerance(self.tol)) for model in models), strict=True
-        ):
-            own._adopt([*solutions], problems, X_train, y[train])
+        for _ in own._fits(X_train, y[train], weights[train], grid):
+            for name in {"feature_names_in_", "n_features_in_"} & vars(own).keys():  # the rows are checked already
+                delattr(own, name)
             scores.append(scorer(own, X_test, y[test], **{"sample_weight": weights[test]} if np.ptp(weights) else {}))
         return scores
+
+    def _fits(self, X: Points, y: Array, weights: Array, grid: tuning.Grid) -> Iterator[None]:
+        """Yields when it is fitted at each value in turn."""
+        problems, models = self._state(X, y, weights)
+        paths = [tuning.path(model._objective, grid, inputs.tolerance(self.tol)) for model in models]
+        for solutions in zip(*paths, strict=True):
+            self._adopt([*solutions], problems, X, y)
+            yield
 
 
 class SVCCV(_Tuned, SVC):
@@ -85,6 +93,16 @@ class SVCCV(_Tuned, SVC):
         self.Cs, self.cv, self.scoring, self.n_jobs, self.class_weight = Cs, cv, scoring, n_jobs, class_weight
         self.kernel, self.degree, self.gamma, self.coef0, self.tol = kernel, degree, gamma, coef0, tol
         self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
+
+    def _fits(self, X: Points, y: Array, weights: Array, grid: tuning.Grid) -> Iterator[None]:
+        sizes = np.unique(y, return_counts=True)[1]
+        if np.count_nonzero(sizes <= LARGEST_CLASS) < _MANY_CLASSES:
+            yield from super()._fits(X, y, weights, grid)
+            return
+        for self.C_ in grid.values.tolist():
+            with parallel.numerics():
+                self._fit(X, y, weights)
+            yield
 
 
 class KernelLogisticRegressionCV(_Tuned, KernelLogisticRegression):

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from scipy import linalg
 
-from .. import parallel
-from ..arrays import EPS, Array, Points
+from .. import cholesky, parallel
+from ..arrays import EPS, Array, Points, spans
 from ..errors import InputError
 
 if TYPE_CHECKING:
     from .base import Kernel
 
 FULL_TEST_ROWS = 5_000
-SAMPLE_TEST_ROWS = 1_000  # beyond the full test's size
+SAMPLE_TEST_ROWS = 1_000  # beyond the full test's size, or for a model whose kernel is declared valid
+_TILE = 200  # rows and columns
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,13 @@ class Validity:
         return "\n  ".join([f"{self.verdict}: {self.reason}", *self.derivation])
 
 
-def judge(kernel: Kernel, X: Points) -> Validity:
+def judge(kernel: Kernel, X: Points, most: int = FULL_TEST_ROWS) -> Validity:
     if (proof := kernel.proof()) and not proof.declared:
         return Validity("valid", "by construction", tuple(dict.fromkeys(f"{k}: {rule}" for k, rule in proof.steps)))
     if X is None:
         raise InputError(f"{kernel} is not valid by construction. Pass rows to test it on: k.validity(X).")
     count = X.shape[0]
-    rows = np.arange(count) if count <= FULL_TEST_ROWS else np.linspace(0, count - 1, SAMPLE_TEST_ROWS).astype(int)
+    rows = np.arange(count) if count <= most else np.linspace(0, count - 1, SAMPLE_TEST_ROWS).astype(int)
     return examine(kernel(X[rows]), rows, count)
 
 
@@ -72,17 +73,18 @@ def examine(K: Array, rows: Array, count: int) -> Validity:
     K *= scale
     K *= scale[:, None]
     tolerance = 16 * max(len(K), 64) * EPS
-    if not linalg.issymmetric(K, atol=tolerance, rtol=tolerance):
+    hint = " (it seems to carry float32's rounding: compute it from float64 features)" * single
+    if not _is_symmetric(K, tolerance):
         i, j = np.unravel_index(np.abs(K - K.T).argmax(), K.shape)
         there, back = np.array([K[i, j], K[j, i]]) / (scale[i] * scale[j])
         return Validity(
             "refuted",
             f"the Gram matrix is not symmetric, so not positive semidefinite: K[{rows[i]}, {rows[j]}] = {there:.17g} "
-            f"but K[{rows[j]}, {rows[i]}] = {back:.17g}",
+            f"but K[{rows[j]}, {rows[i]}] = {back:.17g}" + hint * bool(abs(K[i, j] - K[j, i]) < 1e-3),
         )
     K[np.diag_indices_from(K)] += tolerance
     with parallel.numerics():
-        failed_at = linalg.lapack.dpotrf(K, clean=False)[1]
+        failed_at = 0 if cholesky.factor(K.copy().T) else linalg.lapack.dpotrf(K, clean=False)[1]
         if not failed_at:
             return Validity("not refuted", f"the Gram matrix of {len(K):,} of {count:,} rows is positive semidefinite")
         # Any leading block past the failure holds a witness; a larger one holds a clearer one.
@@ -94,10 +96,19 @@ def examine(K: Array, rows: Array, count: int) -> Validity:
     return Validity(
         "refuted",
         f"the Gram matrix is not positive semidefinite: vᵀKv = {(value[0] - tolerance) / length**2:.3g} for a unit v"
-        + " (it seems to carry float32's rounding: compute it from float64 features)"
-        * bool(single and value[0] > -1e-3),
+        + hint * bool(value[0] > -1e-3),
         witness=witness / length,
     )
+
+
+def _is_symmetric(K: Array, tolerance: float) -> bool:
+    """A tile at a time, which takes a tenth as long as SciPy's test."""
+
+    def strip(rows: slice) -> bool:
+        tiles = ((K[rows, columns], K[columns, rows].T) for columns in spans(rows.stop, _TILE))
+        return all(np.abs(one - other).max() <= tolerance * (1 + np.abs(one).max()) for one, other in tiles)
+
+    return all(parallel.run(strip, spans(len(K), _TILE), len(K) > 4 * _TILE))
 
 
 def require_valid(kernel: Kernel, X: Points) -> tuple[str, ...]:
@@ -105,10 +116,11 @@ def require_valid(kernel: Kernel, X: Points) -> tuple[str, ...]:
     proof = kernel.proof()
     if proof and not proof.declared:
         return ()
-    if not (validity := judge(kernel, X)):
+    most = SAMPLE_TEST_ROWS if proof else FULL_TEST_ROWS
+    if not (validity := judge(kernel, X, most)):
         remedy = "Use k.clipped(X), the nearest valid kernel." if validity.witness is not None else "Use (K + Kᵀ)/2."
         raise InputError(f"{kernel} is not a valid kernel, so no convex program exists: {validity.reason}. {remedy}")
-    if X.shape[0] <= FULL_TEST_ROWS:
+    if X.shape[0] <= most:
         return ()
     if proof is None:
         raise InputError(

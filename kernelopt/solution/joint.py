@@ -11,6 +11,7 @@ from scipy import sparse
 from ..arrays import Array, Points, stack, take
 from ..kernels import Linear
 from ..kernels.base import finite
+from ..kernels.domains import PrecomputedRows
 from ..kernels.tiles import Evaluator
 from ..spaces.bases import Basis
 from ..spaces.functions import Expansion, Function, Hyperplane
@@ -35,8 +36,6 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
         return [(Hyperplane(Basis(kernel), np.column_stack([one.w() for one in functions])), np.arange(len(functions)))]
     if not all(isinstance(one, Expansion) and one.precision == "fast" and not one.anchored for one in functions):
         return []
-    if not isinstance(first := functions[0].points, np.ndarray) and not sparse.issparse(first):
-        return []  # precomputed values cost nothing to read again
     own_rows = [own[function.rows] for own, function in zip(rows, functions, strict=True)]
     points, places = _distinct_points(functions, own_rows, len(groups))
     used, v = np.concatenate(own_rows), np.concatenate([one.v for one in functions])
@@ -60,7 +59,13 @@ def _distinct_points(functions: list[Expansion], rows: list[Array], count: int) 
         if len(new := np.flatnonzero(places[own] < 0)):
             places[own[new]], total = total + np.arange(len(new)), total + len(new)
             parts.append(take(function.points, new))
-    return stack(parts), places
+    return _stacked(parts), places
+
+
+def _stacked(parts: list[Points]) -> Points:
+    if isinstance(parts[0], PrecomputedRows):
+        return PrecomputedRows(parts[0].values, np.concatenate([part.index for part in parts]))
+    return stack(parts)
 
 
 @dataclass(eq=False)
@@ -82,7 +87,7 @@ class Merged:
             rows, columns = function.v.nonzero()
             entries = function.v[rows, columns], (rows, outputs[columns])
             blocks.append(sparse.csr_array(entries, (len(function.v), self.outputs)))
-        whole = replace(self.layers[0][0], points=stack([function.points for function, _ in self.layers]))
+        whole = replace(self.layers[0][0], points=_stacked([function.points for function, _ in self.layers]))
         return *whole._prepared, stack(blocks).T.tocsr()
 
     @staticmethod

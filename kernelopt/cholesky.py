@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from .. import parallel
-from ..arrays import Array, spans
+from . import parallel
+from .arrays import Array, spans
 
 _PANEL, _WHOLE = 192, 1_500  # columns; up to the second, one call to LAPACK is as fast
 _TASK = 1_500  # rows
