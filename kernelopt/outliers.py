@@ -47,7 +47,8 @@ def share_within(objective: Objective, reach: float) -> float:
     if reach == np.inf or risk.scale <= reach:
         return 1.0
     sizes = np.abs(risk.target)
-    return float(risk.cost @ np.minimum(sizes, reach) / (risk.cost @ sizes))
+    share = float(risk.cost @ np.minimum(sizes, reach)) / (float(risk.cost @ sizes) or np.nan)
+    return share if share >= 0 else 1.0  # the targets may all be zero, or their sum overflow
 
 
 def drawn_in(objective: Objective, reach: float) -> Objective:

@@ -106,3 +106,10 @@ def test_paths_and_constraints():
 
     for far, near in zip(models(1e9), models(20), strict=True):
         assert far.predict(NEW) == pytest.approx(near.predict(NEW), abs=0.01)
+
+
+@pytest.mark.parametrize("loss", [losses.EpsilonInsensitive(0), losses.Pinball(0.5)], ids=repr)
+def test_constant_targets(loss):
+    model = ko.Model(X[:20], np.full(20, 3.0), loss=loss, C=0.1)
+    for solution in (model.solve(), model.dual().solve(), *model.path(C=[0.01, 1])):
+        assert solution.predict(NEW) == pytest.approx(3)
