@@ -106,7 +106,7 @@ def _is_symmetric(K: Array, tolerance: float) -> bool:
 
     def strip(rows: slice) -> bool:
         tiles = ((K[rows, columns], K[columns, rows].T) for columns in spans(rows.stop, _TILE))
-        return all(np.abs(one - other).max() <= tolerance * (1 + np.abs(one).max()) for one, other in tiles)
+        return all((np.abs(one - other) <= tolerance * (1 + np.abs(one))).all() for one, other in tiles)
 
     return all(parallel.run(strip, spans(len(K), _TILE), len(K) > 4 * _TILE))
 
