@@ -22,22 +22,22 @@ def has_linear_tails(loss: Loss) -> bool:
 
 
 def least_reach(loss: Loss, targets: Array, cost: float, usual_share: float = 0.5) -> float:
-    """For targets that are measured from a usual one, and of which at least this share are no outliers.
+    """For a loss with linear tails. The targets are measured from a usual one, and this share are no outliers.
 
     It is no less than one row of this `cost` can move a score, since nearer targets would be all but interpolated.
     """
-    if not (isinstance(loss, Piecewise) and has_linear_tails(loss)):
-        return np.inf
+    assert isinstance(loss, Piecewise)
     sizes, slopes = np.sort(np.abs(targets[:: 1 + len(targets) // 256])), loss.upper - loss.lower
-    return float(
-        max(_FAR * (sizes[int(usual_share * (len(sizes) - 1))] + loss.epsilon + loss.q * slopes), cost * slopes)
-    )
+    usual = sizes[int(usual_share * (len(sizes) - 1))]
+    return float(max(_FAR * (usual + loss.epsilon + loss.q * slopes), cost * slopes))
 
 
 def reach_for(objective: Objective, scores: Array | None = None) -> float:
     """The least, or that which also leaves the targets well clear of these scores."""
     risk = objective.risk
-    least = least_reach(risk.loss, risk.target, risk.cost.mean()) if has_linear_tails(risk.loss) else np.inf
+    if not has_linear_tails(risk.loss):
+        return np.inf
+    least = least_reach(risk.loss, risk.target, risk.cost.mean())
     return least if scores is None else max(least, _BEYOND * float(np.abs(scores).max()))
 
 

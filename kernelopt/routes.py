@@ -56,7 +56,7 @@ class Planner:
         X, size = self.objective.X, self.objective.size
         self.phi = phi = self.objective.kernel.feature_map(X)
         self.width = width = phi.size if phi else np.inf
-        self.explicit = width <= WIDEST and 8 * width * (2 * size + 16 * width) <= self.memory  # φ(X) can be dense
+        self.explicit = self._bytes_in_w(copies=2) <= self.memory  # φ(X) can be dense
         # Its features are the data, however wide, or its values are computed from its features anyway.
         self.linear = phi is not None and (phi.series == LINEAR or (self.explicit and not phi.rounds))
         self.sparse_linear = phi is not None and phi.series == LINEAR and sparse.issparse(X)
@@ -188,10 +188,14 @@ class Planner:
     def least_memory(self) -> float:
         """For what cannot be recomputed a tile at a time: features that define the kernel, or K's eigenvectors."""
         size, width, phi = self.objective.size, self.width, self.phi
-        in_w = 8 * width * ((2 if self.objective.penalized else 5) * size + 16 * width) if width <= WIDEST else np.inf
         if not self.objective.penalized:
-            return in_w if width <= WIDEST else 80 * min(size, SPAN_ROWS) ** 2
-        return min(in_w, 32 * size * width) if phi and not phi.rounds and phi.series != LINEAR else 0.0
+            return self._bytes_in_w(copies=5) if width <= WIDEST else 80 * min(size, SPAN_ROWS) ** 2
+        defines_kernel = phi and not phi.rounds and phi.series != LINEAR
+        return min(self._bytes_in_w(copies=2), 32 * size * width) if defines_kernel else 0.0
+
+    def _bytes_in_w(self, copies: int) -> float:
+        """For so many copies of φ(X), and a step's factors. Infinite if φ is too wide to be held."""
+        return 8 * self.width * (copies * self.objective.size + 16 * self.width) if self.width <= WIDEST else np.inf
 
     @property
     def _holds_triangle(self) -> bool:
@@ -263,8 +267,10 @@ def _natural(space: Space, job: Job) -> Steps:
         return FeatureSteps(space.span.basis, objective.intercept, penalized=False)
     assert isinstance(space, FeatureSpace)
     shared = objective.grams if objective.grams is not None and type(space.basis) is Basis else {}
-    steps = FeatureSteps(dense(space.matrix), objective.intercept, True, space.squared_lengths, space.lean)
-    return shared.setdefault("steps", steps)  # with the last factor
+    if "steps" not in shared:  # which keep their last factor
+        matrix = dense(space.matrix)
+        shared["steps"] = FeatureSteps(matrix, objective.intercept, True, space.squared_lengths, space.lean)
+    return shared["steps"]
 
 
 def _sparse_factor(space: Any, job: Job) -> Steps:

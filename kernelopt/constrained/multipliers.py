@@ -62,11 +62,9 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
             target, active = side.level + softness * gamma, np.flatnonzero(stretched)
             left = _less_constraints(objective, len(active), limits)
             problem = Conditioned(side, active, target[active], softness[active])
-            left = left._replace(tol=limits.tol / 4, seconds=limits.seconds - (time.perf_counter() - started))
+            left = left.after(time.perf_counter() - started, 0)._replace(iterations=np.inf, progress=False)
             try:
-                inner = routing.solve(
-                    problem.objective, engine, alpha, left._replace(iterations=np.inf, progress=False)
-                )
+                inner = routing.solve(problem.objective, engine, alpha, left._replace(tol=limits.tol / 4))
             except NotCertified as error:
                 inner = error.solution
             v, b, alpha, forces = problem.recover(inner)
