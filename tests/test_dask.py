@@ -106,3 +106,16 @@ def test_a_custom_function_is_never_called_twice_at_once(source, tmp_path):
         for kernel in (ko.kernels.Custom(gaussian, vectorized=True), ko.kernels.Gaussian(gamma=1))
     )
     assert_allclose(custom.objective, built_in.objective, rtol=2e-6)
+
+
+@pytest.mark.parametrize("state", [ko.svm, ko.rbf_network])
+def test_a_frame_whose_order_changes_from_run_to_run_is_refused_until_persisted(state):
+    table = pd.DataFrame(X[:900], columns=list("abc")).assign(day=np.arange(900) % 7, label=X[:900, 0] > 0)
+    frame = dd.from_pandas(table, npartitions=4).sort_values("day")
+    with pytest.raises(ko.InputError, match="persist"):
+        state(frame[list("abc")], frame["label"])
+    solution = state((kept := frame.persist())[list("abc")], kept["label"]).solve()
+    expected = state(table[list("abc")], table["label"]).solve().predict(kept[list("abc")].compute())
+    assert (solution.predict(kept[list("abc")]).compute() == expected).mean() > 0.99
+    with pytest.raises(ko.InputError, match="persist"):
+        solution.predict(frame[list("abc")])

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import inputs
 from ..arrays import Array, is_dask
+from ..errors import InputError
 from .local import Block, LocalRows, Rows
 
 _FAN_IN = 8
@@ -19,8 +20,14 @@ def as_array(values: Any) -> Any:
     """A Dask array with known chunk sizes and whole rows in each chunk."""
     if not isinstance(values, da.Array):
         plain = values.ndim == 2 or isinstance(values.dtype, np.dtype)  # text and categories are pandas' own types
-        values = (values if plain else values.astype(object)).to_dask_array(lengths=True)
-    elif np.isnan(values.shape).any():
+        values = (values if plain else values.astype(object)).to_dask_array()
+    if any(dask.utils.key_split(key) == "diskshuffle" for key in values.dask):
+        raise InputError(
+            "These rows come from a sort, merge or other shuffle on disk, which Dask orders differently each time it "
+            "runs, so they would not line up with their labels. Call .persist() on the frame before you take its "
+            "columns, or write it with .to_parquet() and read it back."
+        )
+    if np.isnan(values.shape).any():
         values = values.copy().compute_chunk_sizes()
     return values.rechunk({1: -1}) if values.ndim == 2 else values
 
