@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from . import inputs, memory, parallel, robust, statement
-from .arrays import Array
+from .arrays import Array, Points
 from .errors import InputError
 from .kernels import Kernel
 from .losses import Squared
@@ -132,12 +132,21 @@ class CrossValidation(Tabular):
         ]
 
 
+def splits_of(cv: Any, X: Points, y: Array, classifies: bool, groups: Any) -> Iterator[tuple[Array, Array]]:
+    """For a number of folds, scikit-learn's own choice would part the rows of a group, and so leak them."""
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+    if groups is not None and isinstance(cv, int | np.integer | None):
+        cv = (StratifiedGroupKFold if classifies else GroupKFold)(5 if cv is None else cv)
+    return check_cv(cv, y, classifier=classifies).split(X, y, groups)
+
+
 def fold_scores(
     objectives: Sequence[Objective], grid: Grid, cv: Any, scoring: Any, groups: Any, n_jobs: int | None, tol: float
 ) -> Array:
     """fold × objective × value. The objectives differ only in their kernels."""
     from joblib import Parallel, delayed
-    from sklearn.model_selection import LeaveOneOut, check_cv
+    from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 
     from .scoring import get_scorer
 
@@ -146,12 +155,13 @@ def fold_scores(
         raise InputError(
             "equal_means is a statement about all the training rows, so a fold cannot keep it. Use path()."
         )
-    cv = LeaveOneOut() if isinstance(cv, str) and cv == "loo" else cv
+    if isinstance(cv, str) and cv == "loo":
+        cv = LeaveOneOut() if groups is None else LeaveOneGroupOut()
     if isinstance(cv, LeaveOneOut) and scoring == "neg_mean_squared_error" and _has_closed_form(objectives[0], grid):
         return np.stack([-(_left_out_residuals(objective, grid) ** 2) for objective in objectives], axis=1)
     try:
         scorer = get_scorer(scoring)
-        splits = check_cv(cv, data.y, classifier=data.classes is not None).split(data.y[:, None], data.y, groups)
+        splits = splits_of(cv, data.y[:, None], data.y, data.classes is not None, groups)
         folds = [[np.asarray(part)[data.weights[part] > 0] for part in split] for split in splits]
     except ValueError as error:
         raise InputError(f"cv={cv!r} and scoring={scoring!r} cannot be used: {error}") from error

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.svm import SVC, SVR
 
 import kernelopt as ko
@@ -111,3 +112,18 @@ def test_folds_on_threads_score_as_scikit_learn_does(Cs):
 def test_the_solutions_of_a_path_hold_none_of_its_shared_kernel_values(kernel):
     path = model_for(losses.Hinge(), 60, kernel=kernel).path(C=CS)
     assert all(one._objective.grams is None and one._objective.stored is None for one in path)
+
+
+@pytest.mark.parametrize(("cv", "splitter"), [(5, GroupKFold(5)), ("loo", LeaveOneGroupOut())])
+def test_the_rows_of_a_group_stay_together(cv, splitter):
+    groups = np.random.default_rng(0).permutation(80) % 10
+    X, y = (part[groups] for part in regression(10, noise=10))
+    found = ko.kernel_ridge(X, y, kernel=KERNEL, intercept=False).cross_validate(C=[100], cv=cv, groups=groups)
+    peer, scoring = KernelRidge(alpha=0.01, kernel="rbf", gamma=0.3), "neg_mean_squared_error"
+    assert_allclose(found.scores[:, 0], cross_val_score(peer, X, y, groups=groups, cv=splitter, scoring=scoring), 1e-5)
+
+
+def test_a_tuned_classifier_keeps_groups_together():
+    random, groups = np.random.default_rng(0), np.arange(300) % 60
+    X, y = random.normal(size=(60, 5))[groups], groups % 2
+    assert ko.estimators.SVCCV(Cs=[1000], gamma=2).fit(X, y, groups=groups).scores_.mean() < 0.75

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
 from .. import inputs, parallel, tuning
@@ -46,7 +45,7 @@ class _Tuned(Classifier):
         grid = tuning.Grid.of(
             np.logspace(-4, 4, inputs.whole("Cs", self.Cs)) if np.isscalar(self.Cs) else self.Cs, None
         )
-        folds = check_cv(self.cv, labels, classifier=True).split(points, labels, groups)
+        folds = tuning.splits_of(self.cv, points, labels, True, groups)
         scores = Parallel(self.n_jobs)(delayed(self._fold)(points, labels, weights, grid, *fold) for fold in folds)
         self.Cs_, self.scores_ = grid.values, np.array(scores)
         self.C_ = float(grid.values[grid.winner(self.scores_.mean(axis=0))[1]])
