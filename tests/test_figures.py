@@ -77,3 +77,21 @@ def test_a_users_text_is_not_read_as_a_formula():
 def test_the_wrong_number_of_features_is_named():
     with pytest.raises(ko.InputError, match="needs 2"):
         ko.plot.boundary(ko.svm(*ko.datasets.line()).solve())
+
+
+def test_no_boundary_is_drawn_through_rounding_noise():
+    ax = ko.plot.boundary(ko.svm(*ko.datasets.xor(), kernel=ko.kernels.Linear()).primal().solve())
+    assert [part.filled for part in ax.collections if hasattr(part, "filled")] == [True]
+
+
+def test_unknown_labels_are_not_drawn_as_a_class():
+    with pytest.raises(ko.InputError, match="not a class"):
+        ko.plot.boundary(ko.svm(X, np.where(y > 0, "yes", "no")).solve(), X, y)
+
+
+def test_an_infinite_c_has_a_place_on_the_axis():
+    result = ko.svm(X, y).cross_validate(C=[0.01, 0.1, np.inf])
+    ax = ko.plot.cross_validation(result)
+    (curve, best), (_, end) = ax.lines, ax.get_xlim()
+    assert result.best == np.inf and best.get_xdata()[0] == curve.get_xdata()[-1] < end
+    assert ax.get_xticklabels()[-1].get_text() == "∞"

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import inputs
-from ..arrays import EPS
+from ..arrays import EPS, Array
 from ..errors import InputError
 from ..kernels import Kernel
 from ..losses import Loss
@@ -47,15 +47,17 @@ def convergence(solution: Solution, *, gap: bool = False, label: str | None = No
     ax.plot(steps, dual, color=BLUE, marker=marker, linestyle="--", label="dual")
     ax.axhline(solution.objective, color=GRAY, linewidth=0.6)
     ax.set_ylim(0, 2.5 * solution.objective or 1)
+    ax.locator_params("x", integer=True)
     return finish(ax, "iteration", "value")
 
 
 def path(solutions: Path, *, ax: Axes | None = None) -> Axes:
-    """How many rows are free and bounded support vectors, and how many are inactive, at a path's finite values."""
+    """How many rows are free and bounded support vectors, and how many are inactive, along a path."""
     order, ax = np.argsort(solutions.values), axes(ax)
     roles = np.array([solutions[k].table()["role"] for k in order])
+    places = _on_log_axis(ax, solutions.values[order])
     for role, color, style in (("inactive", BLUE, ".:"), ("free", GREEN, "o-"), ("bounded", ORANGE, "s--")):
-        ax.semilogx(solutions.values[order], (roles == role).sum(axis=1), style, color=color, markersize=4, label=role)
+        ax.plot(places, (roles == role).sum(axis=1), style, color=color, markersize=4, label=role)
     return finish(ax, solutions.parameter, "rows")
 
 
@@ -65,11 +67,12 @@ def cross_validation(result: CrossValidation, labels: Any = None, *, ax: Axes | 
     values, mean = result.values[order], result.mean[..., order]
     if mean.ndim == 1:
         error = result.scores.std(axis=0)[order] / np.sqrt(len(result.scores))
+        values, best = _on_log_axis(ax, values), np.searchsorted(values, result.best)
         ax.fill_between(
             values, mean - error, mean + error, color=BLUE, alpha=0.2, linewidth=0, label="± standard error"
         )
-        ax.semilogx(values, mean, "o-", color=BLUE, markersize=4)
-        ax.axvline(result.best, color=GRAY, linestyle="--", label="best")
+        ax.plot(values, mean, "o-", color=BLUE, markersize=4)
+        ax.axvline(values[best], color=GRAY, linestyle="--", label="best")
         return finish(ax, result.parameter, result.scoring)
     image, every = ax.imshow(mean, cmap="cividis", aspect="auto", origin="lower"), 1 + len(values) // 8
     ax.figure.colorbar(image, ax=ax).set_label(result.scoring, parse_math=False)
@@ -87,11 +90,24 @@ def cross_validation(result: CrossValidation, labels: Any = None, *, ax: Axes | 
     return finish(ax, result.parameter, "kernel")
 
 
+def _on_log_axis(ax: Axes, values: Array) -> Array:
+    """Where to draw these sorted values. 0 and ∞ stand a decade beyond the rest, with ticks of their own."""
+    ax.set_xscale("log")
+    inner = values[(values > 0) & np.isfinite(values)]
+    places = values.clip(min(inner, default=1) / 10, max(inner, default=1) * 10)
+    if len(inner) < len(values):
+        shown = np.unique(np.linspace(0, len(values) - 1, 9).round()).astype(int)
+        ax.set_xticks(places[shown], [f"{value:.3g}".replace("inf", "∞") for value in values[shown]])
+        ax.minorticks_off()
+    return places
+
+
 def gram(kernel: Kernel, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """The Gram matrix, with its rows sorted by `y` if that is given."""
     K, ax = kernel(X), axes(ax)
     order = np.arange(len(K)) if y is None else np.argsort(np.ravel(y), kind="stable")
     ax.figure.colorbar(ax.imshow(K[np.ix_(order, order)], cmap="cividis"), ax=ax, label="k(xᵢ, xⱼ)")
+    ax.locator_params(integer=True)
     return finish(ax, "j", "i")
 
 
@@ -106,7 +122,14 @@ def spectrum(kernel: Kernel, X: Any, *, ax: Axes | None = None) -> Axes:
         ("rounding", np.abs(values) <= rounding, GRAY, "."),
     ):
         if chosen.any():
-            ax.semilogy(rank[chosen], np.abs(values[chosen]), marker, color=color, markersize=4, label=name)
+            ax.semilogy(
+                rank[chosen],
+                np.abs(values[chosen]).clip(1e-3 * rounding),
+                marker,
+                color=color,
+                markersize=4,
+                label=name,
+            )
     return finish(ax, "rank", "|eigenvalue|")
 
 

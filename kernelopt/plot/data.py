@@ -18,6 +18,7 @@ from ..model import Model, svm
 from ..solution import Fitted, Solution
 from .style import BLUE, GRAY, GREEN, ORANGE, axes, finish
 
+_NOISE = 1e-9  # in a score
 _SHADES = LinearSegmentedColormap.from_list("classes", ["#9CC8E2", "white", "#F5D79B"])
 
 
@@ -26,7 +27,12 @@ def _rows(solution: Solution, X: Any, y: Any, width: int) -> tuple[Array, Array,
     inputs.instance("solution", solution, Solution, "the result of model.solve()")
     if X is not None and y is not None:
         points, y = solution._predictor.read(X), np.ravel(y)
-        y = y if solution.classes is None else np.where(y == solution.classes[1], 1, -1)
+        if (classes := solution.classes) is not None:
+            if unknown := {*y.tolist()} - {*classes.tolist()}:
+                raise InputError(
+                    f"y holds {unknown.pop()!r}, which is not a class. Give labels from {classes.tolist()}."
+                )
+            y = np.where(y == classes[1], 1, -1)
     elif isinstance(solution, Fitted):
         points, y = solution._objective.X, solution._objective.data.y[solution._objective.rows]
     else:
@@ -72,10 +78,10 @@ def boundary(solution: Solution, X: Any = None, y: Any = None, *, ax: Axes | Non
         raise InputError("This is a regression, which has no boundary. Use ko.plot.regression.")
     grid = np.meshgrid(*(_span(column, 160) for column in points.T))
     scores = solution.decision_function(np.column_stack([part.ravel() for part in grid])).reshape(160, 160)
-    ax.contourf(*grid, np.tanh(scores / 2), np.linspace(-1, 1, 21), cmap=_SHADES)
+    ax.contourf(*grid, np.tanh(scores / 2).round(9), np.linspace(-1, 1, 21), cmap=_SHADES)
     margin = solution._predictor.loss.margin
     for level, style in [(0, "-")] + [(-margin, "--"), (margin, "--")] * bool(margin):
-        if scores.min() < level < scores.max():
+        if scores.min() + _NOISE < level < scores.max() - _NOISE:
             ax.contour(*grid, scores, [level], colors="black", linestyles=style, linewidths=0.7 if level else 1.4)
     _classes(ax, points, signs, solution.classes)
     _support(ax, solution, points, X is None)
@@ -119,7 +125,7 @@ def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None
     if len(chosen) == 3 and ax.name != "3d":
         raise InputError('Three features need axes made with projection="3d". Give such axes, or features= with two.')
     points, w = phi[:, chosen], solution.w[chosen]
-    _classes(ax, points, model.y, model.classes)
+    _classes(ax, points, model.y * (model.sample_weight > 0), model.classes)
     if set(varying) <= set(chosen) and w.any():
         offset, last = (
             solution.decision_function(model.X[:1])[0] - points[0] @ w,
@@ -163,5 +169,6 @@ def hulls(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         linestyle="--",
         label="boundary",
     )
-    ax.set_aspect("equal")
+    if (ranges := np.ptp(points, axis=0)).max() < 10 * ranges.min():  # or the figure would be a sliver
+        ax.set_aspect("equal")
     return finish(ax, *names)
