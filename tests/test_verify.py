@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from scipy.linalg import null_space
+from sklearn.linear_model import LinearRegression
 
 import kernelopt as ko
 from kernelopt import kernels, losses, verify
 from problems.example import quadratic_features
-from tests.samples import LOSSES, classification, model_for
+from tests.samples import LOSSES, classification, model_for, regression
 
 QUADRATIC = kernels.Polynomial(2)
 
@@ -67,3 +68,33 @@ def test_the_kernel_trick_fails_without_the_root_two():
     assert not verify.kernel_trick(QUADRATIC, X, phi=lambda X: X ** [0, 1, 2]).holds
     with pytest.raises(ko.InputError, match="Give rows"):
         verify.kernel_trick(QUADRATIC)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("route", [lambda model: model, ko.Model.primal, ko.Model.representer])
+def test_with_no_penalty_the_function_is_the_shortest_and_is_its_expansion(route, intercept):
+    (X, y), Z = regression(5), regression(9, seed=1)[0]
+    solution = route(ko.kernel_ridge(X, y, kernel=QUADRATIC, lam=0, intercept=intercept)).solve()
+    shortest = LinearRegression(fit_intercept=intercept).fit(quadratic_features(X), y)
+    assert solution.predict(Z) == pytest.approx(shortest.predict(quadratic_features(Z)), abs=1e-8)
+    assert verify.expansion(solution, Z).holds
+    assert verify.kkt(solution).holds and verify.complementary_slackness(solution).holds
+
+
+def test_wrong_multipliers_fail_on_a_hard_margin():
+    model = ko.svm(*ko.datasets.moons(12), C=np.inf)
+    wrong = model.certify(alpha=np.ones(12))
+    assert not verify.complementary_slackness(wrong).holds
+    assert not verify.sensitivity(model, solution=wrong).holds
+    assert not verify.intercept_recovery(wrong).holds
+
+
+def test_strong_duality_holds_on_unscaled_features():
+    X, y = ko.datasets.moons(20)
+    X = np.column_stack([np.random.default_rng(0).integers(20, 70, 20), (5e4 + 15e3 * X[:, 1]).round()])
+    assert verify.strong_duality(ko.kernel_ridge(X, y, kernel=kernels.Linear(), C=100)).holds
+
+
+def test_a_target_that_cannot_move_has_no_sensitivity():
+    model = ko.kernel_ridge([[0], [1], [2]], [1, 3, 5], kernel=kernels.Linear(), C=np.inf)
+    assert verify.sensitivity(model).empty and verify.all(model).holds

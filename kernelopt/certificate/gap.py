@@ -167,9 +167,9 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     if risk.hard and not risk.has_margins:
         missed += float(point.noise.max()) / risk.scale
         assumptions += (_INTERPOLATES,)
-    relative_gap = ratio(gap, point.primal)
+    relative_gap, complementarity = ratio(gap, point.primal), ratio(point.shares.sum(), point.primal)
     if relative_gap > tol and not norm and _is_rounded_zero(risk, point, tol):
-        relative_gap, assumptions = 0.0, (*assumptions, _ZERO)
+        relative_gap, complementarity, assumptions = 0.0, 0.0, (*assumptions, _ZERO)
 
     dual = point.primal - gap if isfinite(point.primal) and isfinite(gap) else 0.0
     unbalanced = max(unbalanced, ratio(excess, np.abs(alpha).sum()))
@@ -181,7 +181,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
         tol=tol,
         rounding=float(objective.unit * max(gap - point.shares.sum() - point.distance**2 / 2, 0)),
         stationarity=ratio(point.distance, np.sqrt(2 * point.primal)) if objective.penalized else unbalanced,
-        complementarity=ratio(point.shares.sum(), point.primal),
+        complementarity=complementarity,
         primal_infeasibility=missed,
         dual_infeasibility=unbalanced,
         assumptions=assumptions,

@@ -27,7 +27,7 @@ class Space(ABC):
         self.objective = objective
 
     def simplified(self, v: Array) -> Array:
-        """The same function, to within rounding, in a form that is evaluated more accurately."""
+        """The same training scores, to within rounding, from a v that is more accurate or shorter."""
         return v
 
     @abstractmethod

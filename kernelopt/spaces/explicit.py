@@ -52,6 +52,23 @@ class FeatureSpace(Space):
     def lean(self) -> Points:
         return tall.without_zeros(self.matrix)
 
+    def simplified(self, v: Array) -> Array:
+        """With no penalty the rows leave part of w free. Without that part it is a combination of them."""
+        if self.objective.penalized or (span := self.span).weights.shape[1] == len(v):
+            return v
+        least = self._row_space @ (v @ self._row_space)
+        least += span.weights @ (self.scores(v - least) @ span.basis)  # what rounding took from the scores
+        # Features of very different sizes can leave it too few digits.
+        return least if self.noise(least).max() <= 10 * self.noise(v).max() + 1e-11 * self.objective.risk.scale else v
+
+    @cached_property
+    def _row_space(self) -> Array:
+        """Orthonormal columns."""
+        features = dense(self.matrix)
+        spanning = (features - features.mean(axis=0) * self.objective.intercept).T @ self.span.basis
+        order = np.argsort(-squared_norms(spanning))  # which keeps the digits of the small features
+        return linalg.qr(spanning[order], mode="economic", pivoting=True)[0][np.argsort(order)]
+
     def scores(self, v: Array) -> Array:
         return tall.times(self.lean, v)
 

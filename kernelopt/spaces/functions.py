@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from ..arrays import EPS, Array, Points, dense, spans
+from ..arrays import EPS, Array, Points, dense, length, spans, squared_norms
 from ..borrowing import MayBorrow
+from ..errors import InputError
 from ..kernels import Kernel
 from ..kernels.centers import Centers
 from ..kernels.tiles import Evaluator, Precision
@@ -124,7 +125,8 @@ class Hyperplane(Function):
 
     def coef(self, objective: Objective, guess: Array) -> Array:
         """The least change to `guess`, on its own support, that reproduces v."""
-        if not objective.penalized:  # w need not be in the span, but its projection scores the rows alike
+        if not objective.penalized:
+            self._require_in_span(objective)
             return linalg.lstsq(dense(objective.kernel.features(objective.X)).T, self.w())[0]
         if not len(used := np.flatnonzero(guess)):
             return guess
@@ -138,3 +140,13 @@ class Hyperplane(Function):
         coef = guess.copy()
         coef[used] += linalg.lstsq(features.T, missing, cond=1e-13)[0]
         return coef
+
+    def _require_in_span(self, objective: Objective) -> None:
+        features = dense(self.basis(objective.X))
+        sizes = np.sqrt(squared_norms(features.T)) + 1e-300
+        columns, v = (features / sizes).T, self.v / np.maximum(sizes, EPS * sizes.max())
+        if length(columns @ linalg.lstsq(columns, v)[0] - v) > 1e-3 * length(v):
+            raise InputError(
+                "With no penalty and features of such different sizes, float64 cannot write this w as a combination "
+                "of the rows. Use solution.w, or standardize the features."
+            )

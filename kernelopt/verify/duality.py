@@ -6,13 +6,23 @@ from typing import Any
 import numpy as np
 
 from .. import inputs
+from ..arrays import EPS, Array
 from ..certificate import feasible
 from ..constrained.multipliers import solve
-from ..errors import InputError
+from ..errors import InputError, NoSolution
 from ..losses import Piecewise
 from ..model import Model
+from ..objective import Objective
 from ..solution import Fitted, Solution
 from .report import Report, require_model, require_own, solved
+
+
+def _allowed_gap(solution: Solution, tol: float) -> float:
+    """Nothing is allowed to an infeasible function, and its rounding to an objective of zero."""
+    certificate, tol = solution.certificate, inputs.tolerance(tol)
+    if not np.isfinite(certificate.primal):
+        return 0.0
+    return max(tol * certificate.primal, 0.0 if certificate.relative_gap else certificate.gap)
 
 
 def weak_duality(model: Model, alpha: Any = None, coef: Any = None, b: float = 0.0) -> Report:
@@ -63,9 +73,13 @@ def strong_duality(
     if primal is None:
         primal = (model.representer() if model.kernel.dimension(model.X) is None else model.primal()).solve(tol=tol)
     lowest, dual = primal.objective, dual or form.solve(tol=tol)
-    form.variables["alpha"].value = dual.alpha[model.sample_weight > 0]
-    highest = form.problem.objective.value if not model._objective.sides else dual.certificate.dual
-    if np.isnan(highest):  # rounding took α/C just outside the domain of the conjugate
+    form.variables["alpha"].value = alpha = dual.alpha[model.sample_weight > 0]
+    highest = form.problem.objective.value if not model._objective.sides else np.nan
+    rounding = (
+        4 * EPS * (np.abs(alpha) @ np.sqrt(model.kernel(model._objective.X).diagonal())) ** 2 / model._objective.unit
+    )
+    # CVXPY's value is NaN if α/C is a hair outside the conjugate's domain, and αᵀQα loses digits on unscaled features.
+    if np.isnan(highest) or (tol * lowest < rounding and abs(highest - dual.certificate.dual) <= rounding):
         highest = dual.certificate.dual
     tolerance = 2 * inputs.tolerance(tol) * lowest  # each side is within tol of the optimum
     figures = {"primal": lowest, "dual": highest, "difference": lowest - highest, "tolerance": tolerance}
@@ -100,7 +114,7 @@ def complementary_slackness(subject: Model | Solution, tol: float = 1e-6) -> Rep
     For the SVM: α = 0 outside the margin, α = C inside it, and anything between only on it.
     """
     solution = solved(subject, tol)
-    table, tolerance = solution.table(), inputs.tolerance(tol) * solution.objective
+    table, tolerance = solution.table(), _allowed_gap(solution, tol)
     worst, where = int(table["gap_share"].argmax()), next(iter(table))
     figures: dict[str, Any] = {
         f"{role} rows": int(np.sum(table["role"] == role)) for role in ("inactive", "free", "bounded")
@@ -126,17 +140,26 @@ def sensitivity(model: Model, row: int | None = None, solution: Solution | None 
         raise InputError(f"row={row} is not a training row of positive weight. Give one that is.")
     step, nudge = 1e-2 * objective.risk.scale, np.zeros(len(model.y))
     nudge[row] = -step * (model.y[row] if model.loss.classifies else 1)
-    low, middle, high = (
-        solve(replace(objective, baseline=side * nudge), None, None, inputs.Limits(inputs.tolerance(tol)))
-        for side in (-1, 0, 1)
-    )
+    (low, middle, high), gaps = np.transpose([_optimum(objective, side * nudge, tol) for side in (-1, 0, 1)])
     # The optimum is convex in the target, so its slope lies between these two.
-    below, above = (middle.objective - low.objective) / step, (high.objective - middle.objective) / step
-    gaps = sum(one.certificate.gap for one in (low, middle, high))
-    tolerance = (gaps + tol * solution.objective) / step
+    below, above = (middle - low) / step, (high - middle) / step
+    tolerance = (gaps.sum() + _allowed_gap(solution, tol)) / step
     figures = {"row": row, "α": solution.alpha[row], "slope below": below, "slope above": above, "tolerance": tolerance}
     holds = below - tolerance <= solution.alpha[row] <= above + tolerance
-    return Report("Sensitivity: αᵢ is the price of demanding more of row i.", bool(holds), figures)
+    empty = bool(low == high == np.inf)
+    note = "No function has zero loss once this row's target moves." * empty
+    return Report("Sensitivity: αᵢ is the price of demanding more of row i.", bool(holds), figures, note, empty)
+
+
+def _optimum(objective: Objective, baseline: Array, tol: float) -> tuple[float, float]:
+    """And its gap. It is infinite where zero loss is demanded and out of reach."""
+    try:
+        found = solve(replace(objective, baseline=baseline), None, None, inputs.Limits(inputs.tolerance(tol)))
+    except NoSolution:
+        if not (objective.risk.hard and baseline.any()):
+            raise
+        return np.inf, 0.0
+    return found.objective, found.certificate.gap
 
 
 def intercept_recovery(subject: Model | Solution, rows: Any = None, tol: float = 1e-6) -> Report:
@@ -157,7 +180,7 @@ def intercept_recovery(subject: Model | Solution, rows: Any = None, tol: float =
         risk.sign * (risk.target - risk.epsilon * np.sign(alpha) - risk.stiffness * alpha) + objective.offset - scores
     )
     # A row that misses by d has a share of the gap of at least d times its α's room to move.
-    allowed = inputs.tolerance(tol) * solution.objective / objective.unit
+    allowed = _allowed_gap(solution, tol) / objective.unit
     room = np.minimum(np.abs(alpha), np.minimum(alpha - risk.box[0], risk.box[1] - alpha))
     tolerances = np.sqrt(2 * allowed * risk.stiffness) + allowed / np.where(
         room > 0, room, np.abs(solution.alpha).max() / objective.unit or 1
