@@ -84,8 +84,7 @@ def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -
     inputs.instance("increasing", increasing, bool | np.bool_, "True or False")
 
     def bind(context: Context) -> Bounds:
-        points, names = dense(context.read(Z)), context.columns or ()
-        column = names.index(feature) if isinstance(feature, str) and feature in names else feature
+        points, column = dense(context.read(Z)), inputs.column_position(feature, context.columns)
         if points.dtype == object or not isinstance(column, int | np.integer) or not 0 <= column < points.shape[1]:
             raise InputError(
                 f"feature={feature!r} is not a column of numbers. Give its position, or its name in a frame."

@@ -137,6 +137,18 @@ def column_names(X: Any) -> Columns:
     return tuple(X.columns) if hasattr(X, "columns") else None
 
 
+def column_position(label: Any, columns: Columns) -> Any:
+    """Of a column given by its position or, in a data frame, by its name. Anything else is returned as it is."""
+    if isinstance(label, bool) or not columns or label not in columns:
+        return label
+    if (position := columns.index(label)) != label and label in range(len(columns)):
+        raise InputError(
+            f"{label!r} is the name of one column and the position of another. Give the frame's columns names that are "
+            "text, as with X.rename(columns=str), or pass X.to_numpy() and a position."
+        )
+    return position
+
+
 def column_order(X: Any, trained: Columns) -> list[int] | None:
     """Where each training column stands in the data frame X; None if nothing needs to move."""
     given = column_names(X)

@@ -1,5 +1,6 @@
 """RBF networks: the same `Model` on a finite feature map, whose rows may stay on disk or on a cluster."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -68,11 +69,11 @@ def rbf_network(
         survey = rows.survey(source, loss.classifies, max(SAMPLE, 20 * count), seed)
         inputs.require_weight(survey.weight)
         classes = inputs.two_classes(survey.values) if loss.classifies else None
-        kernel = kernel.resolved(survey.sample.X, survey.sample.weights, columns)
+        kernel = statement.own_kernel(kernel, survey.sample.X, survey.sample.weights, columns)
         anchors = _centers(centers, count, placement, survey.sample, kernel, columns, seed)
         kernel = Centers.of(kernel, anchors, columns, penalty)
     terms = statement.weights_of_terms(C, lam, loss, survey.weight, survey.sample.weights)
-    return NetworkModel(source, survey, classes, statement.Terms(kernel, loss, *terms, bool(intercept)))
+    return NetworkModel(source, survey, classes, statement.Terms(kernel, copy(loss), *terms, bool(intercept)))
 
 
 def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Rows:

@@ -1,7 +1,9 @@
 """Turning what a user states into an objective."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import copy
+from dataclasses import is_dataclass, replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +15,12 @@ from .constraints import Constraint, Context
 from .errors import InputError, TooLarge
 from .kernels import Kernel, domains
 from .kernels.centers import Centers
+from .kernels.soundness import require_pairwise
 from .kernels.validity import require_valid
 from .losses import Loss, Piecewise
 from .objective import Objective, TrainingSet
 from .sides import Sides
+from .storage.codec import has_user_code
 
 SIDE_ROWS = 2_000
 GATHERED_ROWS = 500_000  # of a Dask collection, for an exact model
@@ -45,6 +49,19 @@ def require_parts(kernel: Any, loss: Any, intercept: Any) -> None:
     inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
     loss.check()
     inputs.instance("intercept", intercept, bool | np.bool_, "True or False")
+    for part in (kernel, loss):
+        _refuse_ignored_attributes(part)
+
+
+def _refuse_ignored_attributes(part: Any) -> None:
+    """A dataclass's __init__ sets its own defaults over the class attributes of a subclass."""
+    for kind in takewhile(lambda kind: "__init__" not in vars(kind), type(part).__mro__) if is_dataclass(part) else ():
+        for name in vars(kind).keys() & vars(part).keys():
+            if not np.array_equal(vars(kind)[name], vars(part)[name]):
+                raise InputError(
+                    f"{kind.__name__} sets {name} as a class attribute, which its parent's constructor overwrites. "
+                    "Pass the parent its parameters as arguments, or subclass losses.Piecewise or kernels.Radial."
+                )
 
 
 def training_set(X: Any, y: Any, sample_weight: Any, kernel: Kernel, loss: Loss) -> TrainingSet:
@@ -102,8 +119,15 @@ def resolve(data: TrainingSet, terms: Terms) -> tuple[Terms, Objective]:
     everyone = counted.all()
     points, weights = (rows if everyone else rows[np.flatnonzero(counted)] for rows in (data.points, data.weights))
     with np.errstate(all="ignore"):
-        terms = terms._replace(kernel=terms.kernel.resolved(points, weights, data.columns))
+        terms = terms._replace(kernel=own_kernel(terms.kernel, points, weights, data.columns), loss=copy(terms.loss))
         return terms, terms.objective(data, require_valid(terms.kernel, points))
+
+
+def own_kernel(kernel: Kernel, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
+    kernel = kernel.resolved(X, weights, columns)
+    if has_user_code(kernel):
+        require_pairwise(kernel, X)
+    return kernel
 
 
 def restated(objective: Objective, terms: Terms) -> Objective:

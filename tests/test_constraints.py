@@ -250,3 +250,13 @@ def test_a_loose_bound_hides_no_conflict():
         model_for(losses.Squared()).subject_to(
             value_at(Z[:1], lower=1), value_at(Z[:1], upper=0.9), value_at(Z[1:], upper=1e12)
         )
+
+
+def test_a_number_that_names_one_column_and_places_another_is_refused():
+    frame, y = pd.DataFrame(X, columns=[1, 2, 7]), -X.sum(axis=1)
+    with pytest.raises(ko.InputError, match="name of one column and the position of another"):
+        ko.kernel_ridge(frame, y).subject_to(monotone(frame, 1, 0.5))
+    with pytest.raises(ko.InputError, match="name of one column and the position of another"):
+        ko.kernel_ridge(frame, y, kernel=QUADRATIC.on([1]))
+    solution = ko.kernel_ridge(frame, y).subject_to(monotone(frame, 7, 0.5)).solve()
+    assert (solution.predict(X + STEP) - solution.predict(X)).min() > -1e-5

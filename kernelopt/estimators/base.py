@@ -79,14 +79,21 @@ class Estimator(BaseEstimator):
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
         clean = _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
         clean = clean and not options["y_numeric"]
-        X, y = validate_data(self, X, y, skip_check_array=clean, **self._input_options(), **options)
+        X, input_options = self._samples(X, loose=False)
+        X, y = validate_data(self, X, y, skip_check_array=clean, **input_options, **options)
         return X, y, inputs.weights(sample_weight, len(y))
 
-    def _input_options(self) -> dict[str, Any]:
-        """`Model` copies X and checks it for NaN."""
-        takes_objects = isinstance(self.kernel, Kernel) and self.kernel.domain <= domains.Domain.OBJECTS
-        objects = {"dtype": None, "ensure_2d": False} if takes_objects else {}
-        return {"accept_sparse": "csr", "ensure_all_finite": False} | objects
+    @property
+    def _takes_objects(self) -> bool:
+        return callable(self.kernel) and getattr(self.kernel, "domain", 0) <= domains.Domain.OBJECTS
+
+    def _samples(self, X: Any, loose: bool) -> tuple[Any, dict[str, Any]]:
+        """X for scikit-learn's checks, and their options. `Model` copies X and checks it for NaN."""
+        options: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
+        if not self._takes_objects:
+            return X, options
+        X = domains.as_array(X, loose)
+        return X, options | {"dtype": None, "ensure_2d": np.ndim(X) == 2}
 
     def _loss(self) -> Loss:
         raise NotImplementedError
@@ -142,7 +149,8 @@ class Estimator(BaseEstimator):
     def _scores(self, X: Any, then: Any = lambda scores: scores) -> Array:
         """`then` of the solutions' scores, a block of rows at a time."""
         check_is_fitted(self, "solutions_")
-        X = validate_data(self, X, reset=False, skip_check_array=_is_clean(X), **self._input_options())
+        X, options = self._samples(X, self._takes_objects and len(self.solutions_[0]._predictor.template.shape) == 1)
+        X = validate_data(self, X, reset=False, skip_check_array=_is_clean(X), **options)
         count = len(self.solutions_)
         blocks = spans(X.shape[0], min(max(2048, 2**21 // count), 1 + 2**24 // count))
         read = self.solutions_.make.read if isinstance(self.solutions_, OnDemand) else None

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..notation import Formula, words
 from . import domains
 from .domains import Domain
 from .features import FeatureMap, numbered
+from .soundness import forget_inherited
 from .tiles import Evaluator, Precision
 from .validity import Proof, Validity, judge
 
@@ -26,6 +28,9 @@ class Kernel:
     """
 
     __array_ufunc__ = None  # so that np.float64(2) * k comes to __rmul__
+
+    def __init_subclass__(cls) -> None:
+        forget_inherited(cls, Kernel, "gram", "view")
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The Gram matrix of the rows of A against those of B, or against themselves."""
@@ -163,8 +168,8 @@ class Kernel:
         return None
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
-        """This kernel checked against the training data, with what depends on that data filled in."""
-        return self
+        """A copy, checked against the training data and with what depends on that data filled in."""
+        return copy(self)
 
     def view(self, X: Points) -> list[Points]:
         """What k reads of X: rows that agree in all of these are the same point to it."""

@@ -64,8 +64,23 @@ def _is_numeric_table(X: Any) -> bool:
         array = X if sparse.issparse(X) else np.asarray(X)
         if array.ndim == 2 and array.dtype == object:
             array = np.array(array.tolist())
+        if array.dtype.kind in "iu" and isinstance(array, np.ndarray) and (abs(array) > 2**53).any():
+            return array.ndim == 2 and len(np.unique(array)) == len(np.unique(array.astype(float)))  # as IDs may not be
         return array.ndim == 2 and array.dtype.kind in "biufc"
     return False
+
+
+def as_array(X: Any, loose: bool) -> Any:
+    """A list of samples as an array, in which NumPy has not turned numbers into text.
+
+    It is a table if they are rows of one length, unless they are to stay `loose`.
+    """
+    if not (loose or isinstance(X, list | tuple) or np.ndim(X) > 2):
+        return X
+    with suppress(ValueError):  # ragged
+        if not loose and (table := np.array(X, dtype=object)).ndim == 2:
+            return X if _is_numeric_table(X) else table
+    return _objects("X", [*X] if isinstance(X, np.ndarray) else X)
 
 
 def _objects(name: str, X: Any) -> Array:

@@ -20,6 +20,7 @@ from .features import LINEAR, FeatureMap, series_map
 from .fused import Tile
 from .maps import After, Mapped, called
 from .operands import dense_products
+from .soundness import forget_inherited
 from .sparse_rows import Splitter
 from .tiles import Evaluator, Precision, unchanged
 from .validity import Proof, derive, examine
@@ -39,6 +40,10 @@ class DotProduct(Kernel):
     def profile(self, s: Array) -> Array:
         """k at each inner product in s, which may be overwritten."""
         raise InputError(f"{type(self).__name__} defines no profile(s) method. Define it as k of s = a·b.")
+
+    def __init_subclass__(cls) -> None:
+        forget_inherited(cls, DotProduct, "profile")
+        super().__init_subclass__()
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         multiply: Tile

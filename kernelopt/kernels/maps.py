@@ -205,11 +205,11 @@ class On(Mapped):
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         wanted = self.columns
+        if self.positions is not None and columns is None:  # the names were looked up in training
+            wanted = self.positions
+        elif not isinstance(wanted, slice):
+            wanted = [inputs.column_position(label, columns) for label in wanted]
         try:
-            if self.positions is not None and columns is None:  # the names were looked up in training
-                wanted = self.positions
-            elif not isinstance(wanted, slice):
-                wanted = [(columns or ()).index(label) if isinstance(label, str) else label for label in wanted]
             positions = np.arange(X.shape[1])[wanted]
         except ValueError, IndexError:
             positions = np.arange(0)
@@ -217,7 +217,8 @@ class On(Mapped):
             known = f"the columns {list(columns)}" if columns else f"shape {X.shape} and no column names"
             raise InputError(f"on({self.columns!r}) does not fit X, which has {known}. Give columns that it has.")
         placed = replace(self, positions=positions)
-        names = columns and tuple(columns[position] for position in positions)
+        named = columns and columns != tuple(range(len(columns)))
+        names = tuple(columns[position] for position in positions) if columns and named else None
         return replace(placed, base=self.base.resolved(placed.map(X), weights, names))
 
     def map(self, X: Points) -> Points:

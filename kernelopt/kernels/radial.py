@@ -1,6 +1,7 @@
 """Kernels of a distance."""
 
 import math
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from ..notation import PRODUCT, Formula, multiplied, number
 from .base import Kernel
 from .distances import Frame
 from .fused import DECAYS, LEAST_EXPONENTS, POWERS, Fused, powers_of_two
+from .soundness import forget_inherited
 from .tiles import Evaluator, Precision
 from .validity import Proof, derive
 
@@ -56,7 +58,7 @@ class Radial(Kernel):
                 f"The kernel has {np.size(rates)} per-feature scales but X has {X.shape[1]} columns. "
                 "Give one per column, or a single number."
             )
-        return self
+        return super().resolved(X, weights, columns)
 
     # A matrix product gives −factor·d2 for free, from which a subclass may have a shorter way to its profile.
     _factor: ClassVar[float] = 1.0
@@ -67,17 +69,32 @@ class Radial(Kernel):
     _fused: ClassVar[int | None] = None  # the kind of compiled tile that takes that way, if there is one
 
     def __init_subclass__(cls) -> None:
-        """A parent's shortcuts to its profile do not hold for another."""
-        for name in {"drop", "_factor", "_from_expansion", "_fused"} - {*vars(cls)} if "profile" in vars(cls) else ():
-            setattr(cls, name, vars(Radial)[name])
+        forget_inherited(cls, Radial, "profile", "steepness", "drop", "_factor", "_from_expansion", "_fused")
+        super().__init_subclass__()
+
+    def _peak(self) -> float:
+        value = self.profile(np.zeros(1))
+        if np.shape(value) != (1,) or not math.isfinite(value[0]):
+            raise InputError(
+                f"{type(self).__name__}.profile gives {value} for d2 = [0]. Return an array like d2, and at 0 its "
+                "finite limit."
+            )
+        return float(value[0])
+
+    def _slope(self, reach: float) -> float:
+        """The `steepness`, unless a user's profile is seen to be steeper."""
+        if self.steepness == np.inf or type(self).__module__ == __name__ or not reach:
+            return self.steepness
+        d2 = np.append(0, reach * np.logspace(-15, 0, 61))
+        return max(self.steepness, np.abs(np.diff(self.profile(d2.copy())) / np.diff(d2)).max() / 2)
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         frame = Frame(X, self.rates(), self.metric)
-        peak = float(self.profile(np.zeros(1))[0])
+        peak, steepness = self._peak(), self._slope(frame.reach)
         fall = self.drop(np.array([frame.reach]))
         flat = fall is not None and abs(fall[0]) < _NEARLY_CONSTANT * peak
         size = 2 * abs(fall[0]) if fall is not None and flat else abs(peak)  # of the values in a tile
-        loss_of_digits = self.steepness * frame.reach
+        loss_of_digits = steepness * frame.reach
         expand = precision == "fast" and frame.expands and loss_of_digits < _EXPANSION_LIMIT
         factor = 1.0 if flat else self._factor
         measure, cost = (
@@ -94,7 +111,7 @@ class Radial(Kernel):
                 out[:] = values
 
         def noise(P: Points) -> Array:
-            return np.sqrt(size + (2 * self.steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
+            return np.sqrt(size + (2 * steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
 
         plain = partial(
             Evaluator,
@@ -182,11 +199,12 @@ class Gaussian(_Exponential):
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         if self.sigma is not None or self.gamma is not None:
             return super().resolved(X, weights, columns)
-        return self._scaled_to(X, weights)
+        vars(scaled := copy(self)).update(gamma=float(self._gamma_for(X, weights)))
+        return scaled
 
     @staticmethod
     @parallel.numerics()
-    def _scaled_to(X: Points, weights: Array) -> Kernel:
+    def _gamma_for(X: Points, weights: Array) -> float:
         shares = weights / (weights.sum() * X.shape[1])
         if sparse.issparse(X):
             mean = np.repeat(shares, stored := np.diff(X.indptr)) @ X.data
@@ -195,10 +213,10 @@ class Gaussian(_Exponential):
             mean = (shares @ X).sum()
             variance = sum(parallel.by_rows(lambda rows: shares[rows] @ squared_norms(X[rows] - mean), X))
         if variance <= (1e-12 * mean) ** 2 and X.min() == X.max():
-            return Gaussian(gamma=1.0)
+            return 1.0
         if not 1e-300 < variance < 1e300:
             raise InputError(f"The variance of X ({variance:g}) under- or overflows float64. Rescale the features.")
-        return Gaussian(gamma=1 / (X.shape[1] * variance))
+        return 1 / (X.shape[1] * variance)
 
     def formula(self, a: Formula, b: Formula) -> Formula:
         gamma: Any = Formula("γ", r"\gamma") if self.sigma is None and self.gamma is None else self.rates()
@@ -212,13 +230,20 @@ class Gaussian(_Exponential):
         """The finite kernel that keeps the Taylor features up to `degree`. It has `error_bound(X)`."""
         from .approximations import Taylor
 
-        return Taylor(self, degree)
+        return Taylor(self._itself(), degree)
 
     def fourier(self, size: int, random_state: int = 0) -> Kernel:
         """The finite kernel of `size` random Fourier features, whose error shrinks like 1/√size."""
         from .approximations import Fourier
 
-        return Fourier(self, size, random_state)
+        return Fourier(self._itself(), size, random_state)
+
+    def _itself(self) -> Gaussian:
+        if type(self).proof is not Gaussian.proof:
+            raise InputError(
+                f"{type(self).__name__} is no longer a Gaussian, so has not its features. Use k.empirical(X)."
+            )
+        return self
 
 
 def _decay(exponent: Formula) -> Formula:

@@ -97,7 +97,7 @@ class Fitted(Solution):
     def _support_sample(self) -> tuple[Points, Array, float]:
         objective = self._objective
         if objective.sides:
-            return super()._support_sample()
+            raise InputError("There is no exact bound under side constraints. Solve the network without them.")
         support = np.flatnonzero(self._answer.alpha)
         stride = 1 + len(support) // exact_bound.LARGEST
         return objective.X[support[::stride]], (objective.risk.sign * self._answer.alpha)[support[::stride]], 1 / stride

@@ -4,6 +4,7 @@ A tag and its fields are part of the format: renaming either needs a new version
 """
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,16 +92,16 @@ class Encoder:
         self.arrays: dict[str, Any] = {}
         self._keys: dict[int, str] = {}
         self._pool: dict[bytes, int] = {}  # the points of all expansions, each once
-        self._code: list[Any] = []  # of the first kernel met, which holds all of it
+        self._code: list[Any] = []  # of the last whole kernel met; a model holds a copy of the one that it was given
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, bool | int | float | str):
             return value
+        if isinstance(value, kernels.Kernel) and len(own := [*user_code(value)]) >= len(self._code):
+            self._code = own
         if tag := _TAGS.get(type(value)):
-            if isinstance(value, kernels.Kernel):
-                self._code = self._code or [*user_code(value)]
             fields = {name: getattr(value, name) for name in _CLASSES[tag][1].split()}
             return {
                 tag: {name: (self._points if name == "points" else self.encode)(one) for name, one in fields.items()}
@@ -163,7 +164,8 @@ class _Loan(NamedTuple):
 
 class Decoder:
     def __init__(self, arrays: Any, kernel: Any, loss: Any) -> None:
-        self.arrays, self.code, self.loss = dict(arrays), [*user_code(kernel)], loss
+        self.arrays, self.loss = dict(arrays), copy(loss)
+        self.code = [copy(code) if isinstance(code, kernels.Kernel) else code for code in user_code(kernel)]
 
     def decode(self, node: Any) -> Any:
         if not isinstance(node, dict):

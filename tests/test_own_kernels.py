@@ -1,0 +1,192 @@
+"""Users' own kernels and samples, written as people write them: each is solved as it stands, or refused."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from sklearn import svm
+
+import kernelopt as ko
+from kernelopt import estimators, kernels, losses
+from tests.samples import regression
+
+(X, y), Z = regression(150), regression(20, seed=1)[0]
+
+
+def ridge_by_hand(gram, X=X, y=y, Z=Z):
+    return gram(Z, X) @ np.linalg.solve(gram(X, X) + np.eye(len(X)), y)
+
+
+def ridge(kernel):
+    return ko.kernel_ridge(X, y, kernel=kernel, intercept=False).solve(tol=1e-12)
+
+
+def squared(A, B):
+    return cdist(A, B, "sqeuclidean")
+
+
+class Heavy:
+    def profile(self, d2):
+        return 1 / (1 + d2)
+
+
+class Mixed(Heavy, kernels.Gaussian):
+    pass
+
+
+class Spiky(kernels.Gaussian):
+    def profile(self, d2):
+        return np.exp(-(d2**0.1))
+
+
+class Nugget(kernels.Radial):
+    steepness = 1.0
+
+    def profile(self, d2):
+        return np.exp(-d2) + (d2 == 0)
+
+
+class Quadratic(kernels.Linear):
+    def profile(self, s):
+        return (1 + s) ** 2
+
+
+class Cubed(kernels.Polynomial):
+    def profile(self, s):
+        return s**3
+
+
+class Tiled(kernels.Gaussian):
+    def gram(self, A, B):
+        return A @ B.T
+
+
+@pytest.mark.parametrize(
+    ("kernel", "gram"),
+    [
+        (Mixed(), lambda A, B: 1 / (1 + squared(A, B) / (3 * X.var()))),
+        (Spiky(gamma=1), lambda A, B: np.exp(-(squared(A, B) ** 0.1))),
+        (Nugget(), lambda A, B: np.exp(-squared(A, B)) + (squared(A, B) == 0)),
+        (Quadratic(), lambda A, B: (1 + A @ B.T) ** 2),
+        (Cubed(2), lambda A, B: (A @ B.T) ** 3),
+        (Tiled(), lambda A, B: A @ B.T),
+    ],
+    ids=lambda part: type(part).__name__,
+)
+def test_a_subclass_is_solved_with_its_own_values(kernel, gram):
+    assert_allclose(ridge(kernel).predict(Z), ridge_by_hand(gram), atol=1e-6)
+    assert type(kernel).__name__ in str(kernel)
+
+
+def test_a_subclass_inherits_no_proof_and_no_features():
+    class Cut(kernels.Gaussian):
+        def profile(self, d2):
+            return np.exp(-d2) * (d2 < 1)
+
+    with pytest.raises(ko.InputError, match="not a valid kernel"):
+        ridge(Cut(gamma=1))
+    with pytest.raises(ko.InputError, match="no longer a Gaussian"):
+        Cut(gamma=1).fourier(10)
+
+
+def test_a_subclass_that_leaves_the_values_alone_keeps_them():
+    class Named(kernels.Polynomial):
+        pass
+
+    assert Named(2).validity().verdict == "valid" and Named(2).dimension(X) == 10
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        kernels.Gaussian(gamma=0.5).after(lambda A: A - A.mean(axis=0)),
+        kernels.Explicit(lambda A: A / np.abs(A).max()),
+        kernels.Linear().weighted(lambda A: np.full(len(A), 1 / len(A))),
+        kernels.Custom(lambda A, B: A @ B.T / len(B), vectorized=True),
+    ],
+)
+def test_a_function_that_looks_at_the_whole_batch_is_refused(kernel):
+    for state in (ko.kernel_ridge, ko.rbf_network):
+        with pytest.raises(ko.InputError, match="each row on its own"):
+            state(X, y > 0, kernel=kernel)
+
+
+class Adjustable(kernels.Radial):
+    def __init__(self, rate):
+        self.rate = rate
+
+    def profile(self, d2):
+        return 1 / (1 + self.rate * d2)
+
+
+def test_changing_a_kernel_leaves_earlier_models_alone(tmp_path):
+    one, two = Adjustable(1.0), Adjustable(3.0)
+    expected = ridge_by_hand(lambda A, B: 1 / (1 + squared(A, B)) + 2 / (1 + 3 * squared(A, B)))
+    fitted = [ridge(kernel := one + 2 * two), estimators.KernelRidge(kernel=kernel, tol=1e-12).fit(X, y)]
+    for model in fitted[:2]:
+        model.save(tmp_path / "model")
+        fitted.append(ko.load(tmp_path / "model", kernel=kernel))
+    one.rate = 20.0
+    for model in fitted:
+        assert_allclose(model.predict(Z), expected, atol=1e-6)
+
+
+def test_changing_a_loss_leaves_earlier_models_alone():
+    class Adjustable(losses.Piecewise):
+        q = 1.0
+
+    model = ko.Model(X, y, loss=(loss := Adjustable()))
+    loss.q = 5.0
+    assert model.solve().objective == pytest.approx(ko.kernel_ridge(X, y).solve().objective, rel=2e-6)
+
+
+def test_a_class_attribute_that_would_be_ignored_is_refused():
+    class Upper(losses.Pinball):
+        tau = 0.9
+
+    with pytest.raises(ko.InputError, match="Upper sets tau"):
+        ko.Model(X, y, loss=Upper())
+    assert ko.Model(X, y, loss=Upper(0.9)).loss.upper == 0.9
+
+
+@pytest.mark.parametrize("profile", [lambda self, d2: np.sin(d2) / d2, lambda self, d2: 1.0])
+def test_a_broken_profile_is_named(profile):
+    with pytest.raises(ko.InputError, match=r"Broken\.profile gives"):
+        ridge(type("Broken", (kernels.Radial,), {"profile": profile})())
+
+
+def test_identifiers_that_float64_would_merge_stay_apart():
+    identifiers = 2**60 + np.arange(3)[:, None]
+    assert_allclose(kernels.Custom(lambda a, b: np.sum(a == b))(identifiers), np.eye(3))
+
+
+def test_an_estimator_passes_on_the_numbers_in_mixed_samples():
+    samples, targets = [("a", 0), ("a", 1), ("b", 0), ("b", 1)], np.array([0, 5, 0, 5])
+
+    def alike(a, b):
+        return float(a[0] == b[0]) + float(a[1] == b[1] == 1)
+
+    expected = ridge_by_hand(lambda A, B: np.array([[alike(a, b) for b in B] for a in A]), samples, targets, samples)
+    assert_allclose(estimators.KernelRidge(kernel=alike).fit(samples, targets).predict(samples), expected)
+
+
+def shared_items(A, B):
+    return np.array([[len({*np.ravel([*a])} & {*np.ravel([*b])}) for b in B] for a in A], float)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        ["ab", "abc", "b", "bc", "cd", "d"],
+        [[1, 2], [1, 2, 3], [2], [2, 3], [3, 4], [4]],
+        np.random.default_rng(0).integers(0, 9, (6, 2, 2)),
+    ],
+    ids=["strings", "ragged", "clouds"],
+)
+def test_estimators_take_the_samples_that_scikit_learn_does(samples):
+    labels, K = [0, 0, 1, 1, 2, 2], shared_items(samples, samples)
+    expected = svm.SVC(kernel="precomputed", tol=1e-9).fit(K, labels).decision_function(K)
+    fitted = estimators.SVC(kernel=shared_items).fit(samples, labels)
+    assert_allclose(fitted.decision_function(samples), expected, atol=1e-5)
+    assert_allclose(fitted.decision_function(samples[1:2]), expected[1:2], atol=1e-5)
+    assert estimators.SVCCV(kernel=shared_items, cv=2, Cs=2).fit(samples, labels).scores_.shape == (2, 2)
