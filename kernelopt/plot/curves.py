@@ -96,7 +96,7 @@ def _on_log_axis(ax: Axes, values: Array) -> Array:
     inner = values[(values > 0) & np.isfinite(values)]
     places = values.clip(min(inner, default=1) / 10, max(inner, default=1) * 10)
     if len(inner) < len(values):
-        shown = np.unique(np.linspace(0, len(values) - 1, 9).round()).astype(int)
+        shown = np.unique(np.linspace(0, len(values) - 1, 5).round()).astype(int)
         ax.set_xticks(places[shown], [f"{value:.3g}".replace("inf", "∞") for value in values[shown]])
         ax.minorticks_off()
     return places

@@ -162,6 +162,7 @@ def hulls(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         ax.fill(*(own[ConvexHull(own, qhull_options="QJ").vertices] if len(own) > 3 else own).T, color=color, alpha=0.2)
     ax.plot(*np.transpose(nearest), "k-D", markersize=5, label="nearest points", zorder=4)
     middle = np.mean(nearest, axis=0)
+    ax.set(xlim=_span(points[:, 0], 2), ylim=_span(points[:, 1], 2))
     ax.axline(
         tuple(middle),
         tuple(middle + solution.w[::-1] * [1, -1] / (solution.w @ solution.w)),
