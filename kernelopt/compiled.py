@@ -11,9 +11,13 @@ import numba
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .lowering import Pipeline
+
 # numba renews a cached function only when its own file changes, so its name also stands for the files it may call.
 _CALLED = sorted(
-    path for name in ("compiled", "crew", "engines/*", "kernels/*") for path in Path(__file__).parent.glob(f"{name}.py")
+    path
+    for name in ("compiled", "lowering", "crew", "engines/*", "kernels/*")
+    for path in Path(__file__).parent.glob(f"{name}.py")
 )
 _VERSION = crc32(b"".join(path.read_bytes() for path in _CALLED))
 _OPTIONS: dict[str, Any] = {
@@ -21,6 +25,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "arcp"},
     "no_cfunc_wrapper": True,
+    "pipeline_class": Pipeline,
 }
 
 # For a function that only compiled code calls. Its body is compiled as part of the caller, and so only once.

@@ -28,7 +28,7 @@ def _add_scores(K: Array, rows: Array, bounds: Array, beta: Array, scores: Array
     for pair in range(len(bounds) - 1):
         for j in range(bounds[pair], bounds[pair + 1]):
             for i in range(bounds[pair], bounds[pair + 1] if beta[j] else 0):
-                scores[np.uint64(i)] += beta[j] * K[rows[j], np.uint64(rows[np.uint64(i)])]
+                scores[i] += beta[j] * K[rows[j], rows[i]]
 
 
 def _best_intercepts(pairs: Pairs, risk: Risk, scores: Array) -> Array:

@@ -17,7 +17,7 @@ def gather(team: Team, matrix: Array, rows: Array, columns: Array, out: Array) -
         if rows[k] >= 0:
             source, target = matrix[rows[k]], out[k]
             for position in range(len(columns)):
-                target[position] = source[np.uint64(columns[position])]
+                target[position] = source[columns[position]]
 
 
 @compiled
@@ -30,8 +30,7 @@ def add_rows(team: Team, matrix: Array, rows: Array, weights: Array, out: Array)
         one, two, three = min(k + 1, last), min(k + 2, last), min(k + 3, last)  # a short group repeats a row
         a, b, c, d = matrix[rows[k]], matrix[rows[one]], matrix[rows[two]], matrix[rows[three]]
         p, q, r, s = weights[k], weights[one] * (one > k), weights[two] * (two > one), weights[three] * (three > two)
-        for j in range(stop - start):
-            at = np.uint64(start + j)
+        for at in range(start, stop):
             out[at] += p * a[at] + q * b[at] + (r * c[at] + s * d[at])
 
 

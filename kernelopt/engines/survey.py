@@ -37,8 +37,7 @@ def survey(
     """
     up, down = np.empty(len(rows)), np.empty(len(rows))
     top, bottom, total, free, largest = -np.inf, np.inf, 0.0, 0, 0.0
-    for k in range(len(rows)):
-        at = np.uint64(rows[k])
+    for k, at in enumerate(rows):
         rise, fall = tolls(beta[at], lower[at], upper[at], epsilon, 0.0)
         up[k], down[k], largest = gradient[k] + rise, gradient[k] + fall, max(largest, abs(beta[at]))
         top, bottom, inside = max(top, up[k]), min(bottom, down[k]), rise == fall

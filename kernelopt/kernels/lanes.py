@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numpy.polynomial import chebyshev, polynomial
 
+from ..lowering import field
 from .fused import LEAST_EXPONENTS
 
 BYTES = 256
@@ -33,7 +34,7 @@ class _Model(models.PrimitiveModel):
 
 
 def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    return builder.gep(field(context, builder, kind, array, "data"), [offset])
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:

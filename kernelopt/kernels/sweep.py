@@ -56,10 +56,10 @@ def sweep(
     for layer in range(layers):
         for i in range(height):
             for k in range(min(depth, width - layer * depth)):
-                value = a[np.uint64(top + i), np.uint64(layer * depth + k)]
-                values[np.uint64(count)], places[np.uint64(count)] = value, k * lanes
+                value = a[top + i, layer * depth + k]
+                values[count], places[count] = value, k * lanes
                 count += (value != 0) | (kind == DECAYS)
-            ends[np.uint64(layer * height + i + 1)] = count
+            ends[layer * height + i + 1] = count
 
     # The strip, its weights, a row's last values, and each row's sums over the layers so far.
     buffer = np.empty((depth + 3 + height * (layers > 1)) * lanes, a.dtype)
@@ -70,7 +70,7 @@ def sweep(
         used, columns = min(lanes, len(b) - first), zero
         store(buffer, weights, zero)
         for j in range(used if len(v) else 0):
-            buffer[np.uint64(weights + j)] = v[np.uint64(first + j)]
+            buffer[weights + j] = v[first + j]
         for layer in range(layers):
             start, features = layer * depth, min(depth, width - layer * depth)
             for k in range(features if transposed or used < lanes else 0):
@@ -79,12 +79,12 @@ def sweep(
                 store(buffer, strip + k * lanes, load(b, at) if used == lanes else spread(b[first, start + k]))
             for j in range(0 if transposed and used == lanes else used):
                 for k in range(features):
-                    buffer[np.uint64(strip + k * lanes + j)] = b[np.uint64(first + j), np.uint64(start + k)]
+                    buffer[strip + k * lanes + j] = b[first + j, start + k]
             for i in range(height):
                 total, row = load(buffer, partial + i * lanes) if layer else zero, layer * height + i
-                for term in range(ends[np.uint64(row)], ends[np.uint64(row + 1)]):
-                    feature = load(buffer, strip + places[np.uint64(term)])
-                    own = spread(values[np.uint64(term)])
+                for term in range(ends[row], ends[row + 1]):
+                    feature = load(buffer, strip + places[term])
+                    own = spread(values[term])
                     total = add_distance(own, feature, total) if kind == DECAYS else multiply_add(own, feature, total)
                 if layer < layers - 1:
                     store(buffer, partial + i * lanes, total)
@@ -92,17 +92,17 @@ def sweep(
                 total = multiply_add(spread(real(-np.log2(np.e))), total, zero) if kind == DECAYS else total
                 total = total if kind == PRODUCTS else exp2(total)
                 if len(v):
-                    sums[np.uint64(team[0] * len(a) + top + i)] += dot(total, load(buffer, weights))
+                    sums[team[0] * len(a) + top + i] += dot(total, load(buffer, weights))
                 if len(u):
                     columns = multiply_add(spread(u[i]), total, columns)
                     if i % _RUN == _RUN - 1 or i == height - 1:
                         store(buffer, spare, columns)
                         for j in range(used):
-                            mirrored[np.uint64(first + j)] += buffer[np.uint64(spare + j)]
+                            mirrored[first + j] += buffer[spare + j]
                         columns = zero
                 if len(out) and used == lanes:
                     store(out, (top + i) * (out.strides[0] // out.itemsize) + first, total)
                 elif len(out):
                     store(buffer, spare, total)
                     for j in range(used):
-                        out[np.uint64(top + i), np.uint64(first + j)] = buffer[np.uint64(spare + j)]
+                        out[top + i, first + j] = buffer[spare + j]
