@@ -16,11 +16,12 @@ from .errors import InputError, TooLarge
 from .kernels import Kernel, domains
 from .kernels.centers import Centers
 from .kernels.soundness import require_pairwise
-from .kernels.validity import require_valid
+from .kernels.validity import FULL_TEST_ROWS, require_valid
 from .losses import Loss, Piecewise
 from .objective import Objective, TrainingSet
 from .sides import Sides
 from .storage.codec import has_user_code
+from .stored import Stored
 
 SIDE_ROWS = 2_000
 GATHERED_ROWS = 500_000  # of a Dask collection, for an exact model
@@ -113,14 +114,23 @@ def weights_of_terms(C: Any, lam: Any, loss: Loss, total: float, weights: Array)
     return terms
 
 
-def resolve(data: TrainingSet, terms: Terms) -> tuple[Terms, Objective]:
-    """Fit the kernel's defaults to the rows that count, and test it on them."""
+def resolve(data: TrainingSet, terms: Terms, stores: bool = False) -> tuple[Terms, Objective]:
+    """Fit the kernel's defaults to the rows that count, and test it on them.
+
+    If it `stores`, the objective keeps the values that a user's function gave for the test.
+    """
     counted = data.weights > 0
     everyone = counted.all()
     points, weights = (rows if everyone else rows[np.flatnonzero(counted)] for rows in (data.points, data.weights))
     with np.errstate(all="ignore"):
         terms = terms._replace(kernel=own_kernel(terms.kernel, points, weights, data.columns), loss=copy(terms.loss))
-        return terms, terms.objective(data, require_valid(terms.kernel, points))
+        kernel = terms.kernel
+        if stores and everyone and has_user_code(kernel) and not kernel.proof() and len(weights) <= FULL_TEST_ROWS:
+            objective = terms.objective(data, require_valid(kernel, points, K := kernel(points)))
+            return terms, replace(
+                objective, stored=Stored.holding(K, kernel.evaluator(points, "exact").whole().noise(points))
+            )
+        return terms, terms.objective(data, require_valid(kernel, points))
 
 
 def own_kernel(kernel: Kernel, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:

@@ -28,23 +28,24 @@ class Stored:
         count = X.shape[0]
         if kernel.feature_map(X):
             return None
-        index = np.arange(count)[:, None]
         with parallel.numerics():
             base = kernel.evaluator(X, "fast")
             if base.constant:
                 return None
             if base.cost < _COSTLY:
-                return Stored(_prepared(base, X), index)
+                return Stored(_prepared(base, X), np.arange(count)[:, None])
             if 8 * count**2 > memory.budget() / 2:
                 return None
             left = base.left(X)
-            K, noise = base.matrix(left, base.mirror(left), symmetric=True), base.noise(X)
+            return Stored.holding(base.matrix(left, base.mirror(left), symmetric=True), base.noise(X))
 
+    @staticmethod
+    def holding(K: Array, noise: Array) -> Stored:
         def tile(a: Array, b: Array, out: Array) -> None:
-            K.reshape(-1).take(count * a + b.T, out=out, mode="clip")
+            K.reshape(-1).take(len(K) * a + b.T, out=out, mode="clip")
 
         evaluator = Evaluator(tile, lambda P: K.diagonal()[P[:, 0]], lambda P: noise[P[:, 0]], cost=8)
-        return Stored(evaluator, index)
+        return Stored(evaluator, np.arange(len(K))[:, None])
 
     def take(self, rows: Array) -> Stored:
         return replace(self, index=self.index[rows])

@@ -114,8 +114,9 @@ class Estimator(BaseEstimator):
         data = TrainingSet(
             domains.read(kernel.domain, "X", X), None if columns is None else tuple(columns), costs, None, weights
         )
-        _, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)))
-        return Common(whole, Stored.of(whole.kernel, data.points) if problems > 2 else None)
+        _, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)), stores=True)
+        stored = whole.stored or (Stored.of(whole.kernel, data.points) if problems > 2 else None)
+        return Common(replace(whole, stored=None), stored)
 
     def _solve(self, model: Model, tiny: bool) -> Solution:
         most = getattr(self, "max_iter", -1)

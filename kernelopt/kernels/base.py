@@ -175,6 +175,11 @@ class Kernel:
         """What k reads of X: rows that agree in all of these are the same point to it."""
         return [X]
 
+    @property
+    def _diagonal_rows(self) -> int:
+        """In each block that `gram` is asked for, to find the diagonal. Calls cost time, and so do unused entries."""
+        return 32
+
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         """The kernel, made ready for points in the region of X."""
 
@@ -189,7 +194,7 @@ class Kernel:
 
         def diagonal(points: Points) -> Array:
             values = np.empty(points.shape[0])
-            for rows in spans(len(values), 16):
+            for rows in spans(len(values), self._diagonal_rows):
                 block = np.empty((rows.stop - rows.start,) * 2)
                 tile(points[rows], points[rows], block)
                 values[rows] = block.diagonal()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Array, Points, dense
 from ..errors import InputError
@@ -15,6 +16,7 @@ from .domains import Domain, PrecomputedRows
 from .maps import called, require_function
 from .tiles import Evaluator, Precision
 
+_LOOKUP = 16  # the cost of a precomputed entry
 _ONE_CALL = threading.RLock()  # for threads that are not ours to withhold, such as Dask's
 
 
@@ -48,6 +50,10 @@ class Custom(Kernel):
             )
         return np.array(values)
 
+    @property
+    def _diagonal_rows(self) -> int:
+        return 100 if self.vectorized else 2
+
     def formula(self, a: Formula, b: Formula) -> Formula:
         return called(self.fn, "fn", a, b)
 
@@ -64,7 +70,14 @@ class Precomputed(Kernel):
         return Domain.PRECOMPUTED
 
     def gram(self, A: PrecomputedRows, B: PrecomputedRows) -> Array:
-        return dense(A.values[np.ix_(A.index, B.index)])
+        if sparse.issparse(values := A.values):  # as a saved file holds them
+            return dense(values[np.ix_(A.index, B.index)])
+        if len(B.index) and (np.diff(B.index) == 1).all():
+            return values[A.index, B.index[0] : B.index[-1] + 1]
+        return values.reshape(-1).take(A.index[:, None] * values.shape[1] + B.index)  # twice as fast as np.ix_
+
+    def evaluator(self, X: Points, precision: Precision) -> Evaluator:
+        return replace(super().evaluator(X, precision), cost=_LOOKUP)
 
     def formula(self, a: Formula, b: Formula) -> Formula:
         return Formula("K[$a, $b]", "K_{$a, $b}").fill(a=a, b=b)

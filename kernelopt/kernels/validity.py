@@ -113,13 +113,16 @@ def _is_symmetric(K: Array, tolerance: float) -> bool:
     return all(parallel.run(strip, spans(len(K), _TILE), len(K) > 4 * _TILE))
 
 
-def require_valid(kernel: Kernel, X: Points) -> tuple[str, ...]:
-    """Refuse a kernel that cannot be trusted on X. Returns what a certificate has to assume of it."""
+def require_valid(kernel: Kernel, X: Points, K: Array | None = None) -> tuple[str, ...]:
+    """Refuse a kernel that cannot be trusted on X. Returns what a certificate has to assume of it.
+
+    `K` is its Gram matrix there, if that is at hand.
+    """
     proof = kernel.proof()
     if proof and not proof.declared:
         return ()
     most = SAMPLE_TEST_ROWS if proof else FULL_TEST_ROWS
-    if not (validity := judge(kernel, X, most)):
+    if not (validity := judge(kernel, X, most) if K is None else examine(K.copy(), np.arange(len(K)), len(K))):
         remedy = "Use k.clipped(X), the nearest valid kernel." if validity.witness is not None else "Use (K + Kᵀ)/2."
         raise InputError(f"{kernel} is not a valid kernel, so no convex program exists: {validity.reason}. {remedy}")
     if X.shape[0] <= most:
