@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import kernel_ridge, linear_model
 from sklearn.metrics.pairwise import rbf_kernel
 
 import kernelopt as ko
-from kernelopt.certificate.ridge import relative_gaps
+from kernelopt.certificate.ridge import relative_gaps, relative_gaps_in_w
 from kernelopt.estimators import KernelRidge
 
 RANDOM = np.random.default_rng(0)
@@ -66,3 +67,33 @@ def test_targets_on_many_rows_share_their_features_and_get_what_each_would_alone
     targets = np.sin(tall[:, :3]) + np.array([0, 10, -100])
     alone = np.column_stack([make().fit(tall, target).predict(NEW) for target in targets.T])
     assert make().fit(tall, targets).predict(NEW) == pytest.approx(alone, abs=1e-8)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_linear_kernel_on_many_rows_matches_ridge(seed, intercept, tmp_path):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(4000, 6)) + 1e6 * intercept
+    Y, weights = (
+        (X - X.mean()) @ random.normal(size=(6, 5)) + random.normal(size=(4000, 5)),
+        random.integers(0, 3, 4000),
+    )
+    fitted = ko.estimators.KernelRidge(7, fit_intercept=intercept).fit(X, Y, weights)
+    peer = linear_model.Ridge(7, fit_intercept=intercept).fit(X, Y, weights)
+    assert not fitted.solutions_.made
+    fitted.save(tmp_path / "model")
+    for model in (fitted, ko.load(tmp_path / "model")):
+        assert_allclose(model.predict(X), peer.predict(X), atol=1e-7)
+        assert_allclose(model.intercept_, peer.intercept_, rtol=1e-7)
+    assert_allclose(fitted.dual_coef_, weights[:, None] * (Y - peer.predict(X)) / 7, atol=1e-7)
+    assert all(solution.certificate.certified for solution in fitted.solutions_)
+
+
+def test_the_gap_in_w_bounds_the_excess_of_a_wrong_answer():
+    random = np.random.default_rng(0)
+    X, Y, cost = random.normal(size=(50, 4)), random.normal(size=(50, 3)), random.random(50)
+    best = linear_model.Ridge(fit_intercept=False).fit(X, Y, cost).coef_.T
+    wrong = best + 0.01 * random.normal(size=best.shape)
+    least, value = ((np.sum(w**2, axis=0) + cost @ (Y - X @ w) ** 2) / 2 for w in (best, wrong))
+    gaps = relative_gaps_in_w(X, wrong, cost, Y, cost[:, None] * (Y - X @ best), None)
+    assert_allclose(gaps, 1 - least / value, rtol=1e-6)

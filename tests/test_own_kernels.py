@@ -78,6 +78,11 @@ def test_a_subclass_is_solved_with_its_own_values(kernel, gram):
     assert type(kernel).__name__ in str(kernel)
 
 
+def test_a_subclass_of_linear_serves_several_targets():
+    fitted = estimators.KernelRidge(kernel=Quadratic(), tol=1e-12).fit(X, targets := np.column_stack([y, y**2]))
+    assert_allclose(fitted.predict(Z), ridge_by_hand(lambda A, B: (1 + A @ B.T) ** 2, y=targets), atol=1e-6)
+
+
 def test_a_subclass_inherits_no_proof_and_no_features():
     class Cut(kernels.Gaussian):
         def profile(self, d2):

@@ -50,9 +50,9 @@ class KernelRidge(Regressor):
             self._solve_apart(problems, [*map(common.model, problems)], X, y)
             return
         self.solutions_, self.n_iter_ = OnDemand(len(problems), targets), np.ones(len(problems), int)
-        self.intercept_, self._intercepts = targets.intercepts.copy(), targets.intercepts
+        self.intercept_, self._intercepts = targets.intercepts, targets.shifts
         self.dual_coef_ = targets.coef.copy()
-        self._score_by(targets.layers())
+        self._score_by([(targets.layer, np.arange(len(problems)))])
 
     def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)

@@ -97,7 +97,7 @@ class Deferred:
         objective = self.common.model(problem)._objective
         coef = coef[objective.rows]
         with parallel.numerics():
-            space = FeatureSpace(objective) if isinstance(objective.kernel, Linear) else KernelSpace(objective, "fast")
+            space = FeatureSpace(objective) if type(objective.kernel) is Linear else KernelSpace(objective, "fast")
             answer = judge(space, space.lift(coef), objective.risk.signed(coef), self.tol)
         if answer.certificate.certified:
             return self.common.lightened(Fitted(objective, answer, solver), problem)

@@ -32,7 +32,7 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
     if all(isinstance(one, Hyperplane) and one._prepared for one in functions):
         weights = np.column_stack([solution.coef for solution in solutions])
         return [(replace(functions[0]._prepared, v=weights), np.arange(len(functions)))]
-    if isinstance(kernel := solutions[0]._predictor.kernel, Linear):
+    if type(kernel := solutions[0]._predictor.kernel) is Linear:
         return [(Hyperplane(Basis(kernel), np.column_stack([one.w() for one in functions])), np.arange(len(functions)))]
     if not all(isinstance(one, Expansion) and one.precision == "fast" and not one.anchored for one in functions):
         return []
