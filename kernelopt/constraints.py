@@ -22,6 +22,7 @@ class Context:
     read: Callable[[Any], Points]
     weights: Array
     columns: inputs.Columns
+    index: Array | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Constraint:
 def linear(A: Any, Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
     """lower ≤ A·f(Z) ≤ upper, where A has a column for each row of Z. A bound is a number or one per row of A."""
     matrix = sparse.csr_array(inputs.matrix("A", A if sparse.issparse(A) or np.ndim(A) != 1 else [A]))
+    Z, lower, upper = map(_snapshot, (Z, lower, upper))
 
     def bind(context: Context) -> Bounds:
         if (points := context.read(Z)).shape[0] != matrix.shape[1]:
@@ -45,6 +47,7 @@ def linear(A: Any, Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
 
 def value_at(Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
     """lower ≤ f(z) ≤ upper at each row z of Z. Equal bounds pin the value."""
+    Z, lower, upper = map(_snapshot, (Z, lower, upper))
 
     def bind(context: Context) -> Bounds:
         points = context.read(Z)
@@ -60,8 +63,10 @@ def equal_means(mask: Any, tolerance: float = 0) -> Constraint:
     The means are weighted by `sample_weight`.
     """
     tolerance, inside = inputs.scalar("tolerance", tolerance, zero=True), inputs.floats("mask", mask)
+    mask = _snapshot(mask)
 
     def bind(context: Context) -> Bounds:
+        inputs.require_order("mask", mask, context.index)
         flags = inputs.per_row("mask", inside, len(context.weights))
         if not np.isin(flags, (0, 1)).all():
             raise InputError("mask holds values other than True and False. Give a comparison such as group == 'a'.")
@@ -80,7 +85,7 @@ def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -
 
     It holds at those points only. Between them f may still turn, so cover the range that matters closely.
     """
-    step = inputs.scalar("step", step)
+    step, Z = inputs.scalar("step", step), _snapshot(Z)
     inputs.instance("increasing", increasing, bool | np.bool_, "True or False")
 
     def bind(context: Context) -> Bounds:
@@ -99,6 +104,13 @@ def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -
         return _bounds(text, sparse.hstack([-identity, identity], "csr"), np.vstack([points, moved]), 0, None)
 
     return Constraint(bind)
+
+
+def _snapshot(values: Any) -> Any:
+    """They are read only when a model takes the constraint, by when the caller may have reused them."""
+    if isinstance(values, list):
+        return [*map(_snapshot, values)]
+    return values.copy() if hasattr(values, "shape") and hasattr(values, "copy") else values
 
 
 def _count(points: Points) -> str:

@@ -165,6 +165,22 @@ def column_order(X: Any, trained: Columns) -> list[int] | None:
     return [position[label] for label in trained]
 
 
+def row_labels(X: Any) -> Array | None:
+    """The index of a pandas frame or series; None for anything else."""
+    return np.array(X.index) if hasattr(X, "reindex") else None
+
+
+def require_order(name: str, values: Any, index: Array | None) -> None:
+    """Rows are matched by position, where pandas would match a series with X's `index` by its labels."""
+    if index is None or (own := row_labels(values)) is None or own.shape != index.shape:
+        return
+    if not np.array_equal(own, index) and values.index.isin(index).all() and values.index.is_unique:
+        raise InputError(
+            f"{name} has the same row labels as X in another order, and rows are matched by position. "
+            f"Pass {name}.loc[X.index], or {name}.to_numpy() if its order is right."
+        )
+
+
 def per_row(name: str, array: Array, rows: int) -> Array:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]

@@ -226,10 +226,10 @@ class Model(Tabular):
         grid, objective = tuning.Grid.of(C, lam), self._objective
         objectives = [objective] if kernels is None else statement.with_kernels(objective, kernels)
         scoring = scoring or ("neg_mean_squared_error" if self.classes is None else "accuracy")
-        scores = tuning.fold_scores(objectives, grid, cv, scoring, groups, n_jobs, inputs.tolerance(tol))
+        scores, weights = tuning.fold_scores(objectives, grid, cv, scoring, groups, n_jobs, inputs.tolerance(tol))
         tried, scores = tuple(one.kernel for one in objectives), scores[:, 0] if kernels is None else scores
         return tuning.CrossValidation(
-            grid.parameter, grid.values, tried, scores, str(scoring), partial(_at, objectives, grid)
+            grid.parameter, grid.values, tried, scores, str(scoring), partial(_at, objectives, grid), weights
         )
 
     def certify(self, *, alpha: Any, coef: Any = None, w: Any = None, tol: float = 1e-6) -> Solution:

@@ -128,6 +128,7 @@ class TrainingSet(MayBorrow):
     y: Array
     classes: Array | None
     weights: Array
+    index: Array | None = None  # a pandas frame's row labels
 
 
 @dataclass(frozen=True, eq=False)

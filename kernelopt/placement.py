@@ -17,8 +17,10 @@ def kmeans(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:
 
     if sample.X.dtype == object:
         raise InputError('k-means needs vectors, and these samples are not. Use placement="uniform" or "cholesky".')
+    if sparse.issparse(X := sample.X):  # scikit-learn takes only 32-bit indices
+        X = sparse.csr_array((X.data, *sparse.safely_cast_index_arrays(X)), X.shape)
     with threadpool_limits(1, "openmp"):  # scikit-learn's sums depend on the number of threads
-        found = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit(sample.X, sample_weight=sample.weights)
+        found = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit(X, sample_weight=sample.weights)
     return sparse.csr_array(found.cluster_centers_) if sparse.issparse(sample.X) else dense(found.cluster_centers_)
 
 

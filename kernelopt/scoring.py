@@ -15,18 +15,20 @@ def get_scorer(scoring: Any) -> Any:
     return _accuracy if isinstance(scoring, str) and scoring == "accuracy" else metrics.get_scorer(scoring)
 
 
+def labels_for(scoring: Any, classes: Array | None) -> Array | None:
+    """A named score sees −1 and +1, so that it knows the positive class whatever the labels are."""
+    return np.array([-1.0, 1.0]) if classes is not None and isinstance(scoring, str) else classes
+
+
 def _accuracy(estimator: Any, X: Points, y: Array, sample_weight: Array | None = None) -> float:
     return float(np.average(estimator.predict(X) == y, weights=sample_weight))
 
 
 class Scorable(BaseEstimator):
-    """Its classes are −1 and +1, so that every scorer knows the positive one, whatever the labels are.
+    """It is told its `scores` on the `held_out` rows, which a whole path computes together."""
 
-    It is told its `scores` on the `held_out` rows, which a whole path computes together.
-    """
-
-    def __init__(self, solution: Solution, held_out: Points, scores: Array) -> None:
-        self.solution, self.classes_ = solution, None if solution.classes is None else np.array([-1.0, 1.0])
+    def __init__(self, solution: Solution, classes: Array | None, held_out: Points, scores: Array) -> None:
+        self.solution, self.classes_ = solution, classes
         self.held_out, self.scores, self.predict_proba = held_out, scores, solution.predict_proba
 
     def decision_function(self, X: Any) -> Array:
@@ -34,7 +36,7 @@ class Scorable(BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
-        return scores if self.classes_ is None else np.where(scores > 0, 1.0, -1.0)
+        return scores if self.classes_ is None else self.classes_[(scores > 0).astype(int)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -72,12 +72,15 @@ def training_set(X: Any, y: Any, sample_weight: Any, kernel: Kernel, loss: Loss)
     points = domains.read(kernel.domain, "X", X)
     if not (count := points.shape[0]):
         raise InputError("X has no rows. Give at least one sample.")
+    index = inputs.row_labels(X)
+    inputs.require_order("y", y, index)
+    inputs.require_order("sample_weight", sample_weight, index)
     weights = inputs.weights(sample_weight, count)
     classes, targets = inputs.labels(y, weights > 0) if loss.classifies else (None, inputs.vector("y", y, count))
     for array in (points.data if sparse.issparse(points) else getattr(points, "values", points), classes):
         if isinstance(array, np.ndarray):
             frozen(array)
-    return TrainingSet(points, columns, frozen(targets), classes, frozen(weights))
+    return TrainingSet(points, columns, frozen(targets), classes, frozen(weights), index)
 
 
 def _gathered(X: Any, y: Any, weights: Any) -> tuple[Array, Array, Array]:
@@ -160,7 +163,7 @@ def constrained(objective: Objective, constraints: Sequence[Constraint]) -> Obje
             raise InputError("A precomputed kernel has no values between new points Z. Give a kernel on the features.")
         return domains.read(kernel.domain, "Z", Z, data.points, data.columns)
 
-    context = Context(read, data.weights, data.columns)
+    context = Context(read, data.weights, data.columns, data.index)
     bounds = (*(objective.sides.bounds if objective.sides else ()), *(one.bind(context) for one in constraints))
     if (count := sum(len(one.lower) for one in bounds)) > SIDE_ROWS:
         raise TooLarge(f"The side constraints have {count:,} rows; the limit is {SIDE_ROWS:,}. Use fewer points.")

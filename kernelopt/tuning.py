@@ -98,10 +98,11 @@ class CrossValidation(Tabular):
     scores: Array
     scoring: str
     _model: Callable[[int, int], Any] = field(repr=False)
+    _weights: Array | None = field(default=None, repr=False)  # of the folds
 
     @property
     def mean(self) -> Array:
-        return self.scores.mean(axis=0)
+        return np.average(self.scores, axis=0, weights=self._weights)
 
     @property
     def _winner(self) -> tuple[int, int]:
@@ -143,12 +144,12 @@ def splits_of(cv: Any, X: Points, y: Array, classifies: bool, groups: Any) -> It
 
 def fold_scores(
     objectives: Sequence[Objective], grid: Grid, cv: Any, scoring: Any, groups: Any, n_jobs: int | None, tol: float
-) -> Array:
-    """fold × objective × value. The objectives differ only in their kernels."""
+) -> tuple[Array, Array | None]:
+    """fold × objective × value, and the weights of the folds. The objectives differ only in their kernels."""
     from joblib import Parallel, delayed
     from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 
-    from .scoring import get_scorer
+    from .scoring import get_scorer, labels_for
 
     data = objectives[0].data
     if objectives[0].sides and any(bounds.points is None for bounds in objectives[0].sides.bounds):
@@ -157,12 +158,15 @@ def fold_scores(
         )
     if isinstance(cv, str) and cv == "loo":
         cv = LeaveOneOut() if groups is None else LeaveOneGroupOut()
-    if isinstance(cv, LeaveOneOut) and scoring == "neg_mean_squared_error" and _has_closed_form(objectives[0], grid):
-        return np.stack([-(_left_out_residuals(objective, grid) ** 2) for objective in objectives], axis=1)
+    plain = isinstance(cv, LeaveOneOut) and groups is None and scoring == "neg_mean_squared_error"
+    if plain and _has_closed_form(objectives[0], grid):
+        errors = [_left_out_residuals(objective, grid) ** 2 for objective in objectives]
+        return -np.stack(errors, axis=1), data.weights[objectives[0].rows]
+    inputs.require_order("groups", groups, data.index)
     try:
-        scorer = get_scorer(scoring)
+        scorer = get_scorer(scoring), labels_for(scoring, data.classes)
         splits = splits_of(cv, data.y[:, None], data.y, data.classes is not None, groups)
-        folds = [[np.asarray(part)[data.weights[part] > 0] for part in split] for split in splits]
+        folds = [[np.arange(len(data.y))[part][data.weights[part] > 0] for part in split] for split in splits]
     except ValueError as error:
         raise InputError(f"cv={cv!r} and scoring={scoring!r} cannot be used: {error}") from error
     folds, columns = [fold for fold in folds if len(fold[1])], []
@@ -176,7 +180,9 @@ def fold_scores(
             columns.append(parallel.finish(jobs, 3 * len(grid.values) // 4, threaded))
         else:
             columns.append(Parallel(n_jobs)(delayed(_score)(objective, grid, scorer, tol, fold) for fold in folds))
-    return np.stack(columns, axis=1)
+    # Within a fold of one row its weight cancels.
+    singly = all(len(test) == 1 for _, test in folds)
+    return np.stack(columns, axis=1), data.weights[[test[0] for _, test in folds]] if singly else None
 
 
 def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list[Array]) -> Array:
@@ -187,8 +193,8 @@ def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: li
     """Yields after each solve, and lastly the fold's scores."""
     from .scoring import Scorable
 
-    data, (train, test) = objective.data, fold
-    X, y = data.points[test], data.y[test]
+    data, (train, test), (score, classes) = objective.data, fold, scorer
+    X, y = data.points[test], data.y[test] if classes is None else classes[(data.y[test] > 0).astype(int)]
     weights = {"sample_weight": data.weights[test]} if np.ptp(data.weights[objective.rows]) else {}
     if data.classes is not None:
         inputs.two_classes(data.classes[np.unique(data.y[train] > 0).astype(int)])
@@ -199,7 +205,8 @@ def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: li
     rows = np.arange(own.expanded.size)
     layers = joint.layers(solutions, [rows] * len(solutions), 0 * rows)
     scores = joint.scores(solutions, layers, np.array([solution.intercept for solution in solutions]), X)
-    found = [scorer(Scorable(one, X, known), X, y, **weights) for one, known in zip(solutions, scores.T, strict=True)]
+    scorables = (Scorable(one, classes, X, known) for one, known in zip(solutions, scores.T, strict=True))
+    found = [score(scorable, X, y, **weights) for scorable in scorables]
     yield np.array(found)[np.argsort(grid.order)]
 
 

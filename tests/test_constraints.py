@@ -260,3 +260,25 @@ def test_a_number_that_names_one_column_and_places_another_is_refused():
         ko.kernel_ridge(frame, y, kernel=QUADRATIC.on([1]))
     solution = ko.kernel_ridge(frame, y).subject_to(monotone(frame, 7, 0.5)).solve()
     assert (solution.predict(X + STEP) - solution.predict(X)).min() > -1e-5
+
+
+def test_a_constraint_keeps_its_points_and_bounds_as_they_were():
+    point, bound, constraints = np.zeros((1, 3)), np.zeros(1), []
+    for row, value in zip(Z[:3], (5, 6, 7), strict=True):
+        point[0], bound[0] = row, value
+        constraints.append(value_at(point, bound, bound))
+    assert_allclose(model_for(losses.Squared()).subject_to(*constraints).solve().predict(Z[:3]), [5, 6, 7], 1e-5)
+
+
+def test_a_series_in_another_order_than_the_frame_is_refused():
+    frame, series = pd.DataFrame(X).sample(frac=1, random_state=0), pd.Series(MASK)
+    model = ko.svm(frame, series.loc[frame.index])
+    for name, call in {
+        "y": lambda: ko.svm(frame, series),
+        "sample_weight": lambda: ko.rbf_network(frame, MASK, sample_weight=series + 1),
+        "mask": lambda: model.subject_to(equal_means(series)),
+        "groups": lambda: model.cross_validate(C=[1], cv=2, groups=series),
+    }.items():
+        with pytest.raises(ko.InputError, match=f"{name} has the same row labels"):
+            call()
+    assert_allclose(ko.svm(frame.set_index(frame.index + 20), series).y, np.where(MASK, 1, -1))

@@ -230,3 +230,10 @@ def test_streaming_does_not_cycle_across_the_hinge_when_one_class_is_rare(C, ran
     X = random.normal(size=(900, 12))
     model = ko.rbf_network(X, random.random(900) < 0.13, centers=X[:3], loss=ko.losses.Hinge(), C=C, penalty="ridge")
     assert model.solve(solver="streaming").objective == pytest.approx(model.primal().solve().objective, rel=2e-6)
+
+
+def test_k_means_takes_sparse_rows_with_long_indices():
+    X, y = classification(120, 6)
+    short = sparse.csr_array(X * (X > 0))
+    long = sparse.csr_array((short.data, short.indices.astype(np.int64), short.indptr.astype(np.int64)), short.shape)
+    assert ko.rbf_network(long, y, centers=9).solve().objective == ko.rbf_network(short, y, centers=9).solve().objective

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import make_scorer, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.svm import SVC, SVR
@@ -127,3 +128,26 @@ def test_a_tuned_classifier_keeps_groups_together():
     random, groups = np.random.default_rng(0), np.arange(300) % 60
     X, y = random.normal(size=(60, 5))[groups], groups % 2
     assert ko.estimators.SVCCV(Cs=[1000], gamma=2).fit(X, y, groups=groups).scores_.mean() < 0.75
+
+
+def test_a_scorer_sees_the_users_labels():
+    (X, y), scoring = classification(120), make_scorer(recall_score, pos_label=1)
+    labels = np.where(y > 0, 2, 1)
+    found = ko.svm(X, labels, kernel=KERNEL).cross_validate(C=CS, scoring=scoring)
+    search = GridSearchCV(SVC(gamma=0.3, tol=1e-8), {"C": CS}, scoring=scoring).fit(X, labels)
+    assert_allclose(found.mean, search.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize("loss", [losses.Squared(), losses.Hinge()], ids=repr)
+def test_leaving_out_a_row_of_tiny_weight_hardly_counts(loss):
+    dropped, tiny = (
+        model_for(loss, 20, kernel=KERNEL, sample_weight=np.resize([least, 1], 20)).cross_validate(C=[3], cv="loo")
+        for least in (0, 1e-9)
+    )
+    assert_allclose(tiny.mean, dropped.mean, 1e-6)
+
+
+def test_folds_may_be_masks():
+    model, mask = model_for(losses.Squared()), np.arange(40) % 4 > 0
+    by_mask, by_row = (model.cross_validate(C=CS, cv=[[*map(form, (mask, ~mask))]]) for form in (list, np.flatnonzero))
+    assert_allclose(by_mask.scores, by_row.scores)

@@ -60,7 +60,7 @@ class Solution(Tabular):
     @property
     def classes(self) -> Array | None:
         """The negative and the positive label; None for regression."""
-        return self._predictor.classes
+        return None if self._predictor.classes is None else frozen(self._predictor.classes)
 
     @property
     def kernel(self) -> Kernel:
