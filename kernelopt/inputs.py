@@ -49,6 +49,16 @@ def instance(name: str, value: Any, kind: Any, example: str) -> None:
         raise InputError(f"{name}={shown} is not allowed. {remedy}.")
 
 
+def detached[Part](part: Part) -> Part:
+    """A shallow copy of a user's object. copy.copy would recurse without end in one that forwards attributes."""
+    twin = object.__new__(type(part))
+    state: Any = object.__getstate__(part)
+    for attributes in state if isinstance(state, tuple) else [state]:  # the second holds those in slots
+        for name, value in (attributes or {}).items():
+            object.__setattr__(twin, name, value)
+    return twin
+
+
 def choice(name: str, value: Any, options: tuple[str, ...]) -> str:
     if not (isinstance(value, str) and value in options):
         raise InputError(f"{name}={value!r} is not allowed. Give one of {', '.join(map(repr, options))}.")
@@ -139,6 +149,7 @@ def column_names(X: Any) -> Columns:
 
 def column_position(label: Any, columns: Columns) -> Any:
     """Of a column given by its position or, in a data frame, by its name. Anything else is returned as it is."""
+    label = label.item() if isinstance(label, np.bool_ | np.integer) else label
     if isinstance(label, bool) or not columns or label not in columns:
         return label
     if (position := columns.index(label)) != label and label in range(len(columns)):

@@ -1,6 +1,5 @@
 """RBF networks: the same `Model` on a finite feature map, whose rows may stay on disk or on a cluster."""
 
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -73,7 +72,9 @@ def rbf_network(
         anchors = _centers(centers, count, placement, survey.sample, kernel, columns, seed)
         kernel = Centers.of(kernel, anchors, columns, penalty)
     terms = statement.weights_of_terms(C, lam, loss, survey.weight, survey.sample.weights)
-    return NetworkModel(source, survey, classes, statement.Terms(kernel, copy(loss), *terms, bool(intercept)))
+    return NetworkModel(
+        source, survey, classes, statement.Terms(kernel, inputs.detached(loss), *terms, bool(intercept))
+    )
 
 
 def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Rows:

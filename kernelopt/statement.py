@@ -1,9 +1,7 @@
 """Turning what a user states into an objective."""
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import is_dataclass, replace
-from itertools import takewhile
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +18,7 @@ from .kernels.validity import FULL_TEST_ROWS, require_valid
 from .losses import Loss, Piecewise
 from .objective import Objective, TrainingSet
 from .sides import Sides
-from .storage.codec import has_user_code
+from .storage.codec import has_user_code, user_code
 from .stored import Stored
 
 SIDE_ROWS = 2_000
@@ -50,19 +48,20 @@ def require_parts(kernel: Any, loss: Any, intercept: Any) -> None:
     inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
     loss.check()
     inputs.instance("intercept", intercept, bool | np.bool_, "True or False")
-    for part in (kernel, loss):
+    for part in (loss, *user_code(kernel)):
         _refuse_ignored_attributes(part)
 
 
 def _refuse_ignored_attributes(part: Any) -> None:
-    """A dataclass's __init__ sets its own defaults over the class attributes of a subclass."""
-    for kind in takewhile(lambda kind: "__init__" not in vars(kind), type(part).__mro__) if is_dataclass(part) else ():
-        for name in vars(kind).keys() & vars(part).keys():
-            if not np.array_equal(vars(kind)[name], vars(part)[name]):
-                raise InputError(
-                    f"{kind.__name__} sets {name} as a class attribute, which its parent's constructor overwrites. "
-                    "Pass the parent its parameters as arguments, or subclass losses.Piecewise or kernels.Radial."
-                )
+    """A dataclass's constructor sets its own defaults over the class attributes of a subclass."""
+    for field in fields(part) if is_dataclass(part) else ():
+        default: Any = field.default
+        stated = getattr(type(part), field.name, default)
+        if np.isscalar(stated) and stated != default and np.array_equal(getattr(part, field.name), default):
+            raise InputError(
+                f"{type(part).__name__} sets {field.name} as a class attribute, which its parent's constructor "
+                f"overwrites. Pass {field.name}={stated!r} as an argument instead."
+            )
 
 
 def training_set(X: Any, y: Any, sample_weight: Any, kernel: Kernel, loss: Loss) -> TrainingSet:
@@ -126,7 +125,9 @@ def resolve(data: TrainingSet, terms: Terms, stores: bool = False) -> tuple[Term
     everyone = counted.all()
     points, weights = (rows if everyone else rows[np.flatnonzero(counted)] for rows in (data.points, data.weights))
     with np.errstate(all="ignore"):
-        terms = terms._replace(kernel=own_kernel(terms.kernel, points, weights, data.columns), loss=copy(terms.loss))
+        terms = terms._replace(
+            kernel=own_kernel(terms.kernel, points, weights, data.columns), loss=inputs.detached(terms.loss)
+        )
         kernel = terms.kernel
         if stores and everyone and has_user_code(kernel) and not kernel.proof() and len(weights) <= FULL_TEST_ROWS:
             objective = terms.objective(data, require_valid(kernel, points, K := kernel(points)))

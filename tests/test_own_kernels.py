@@ -1,6 +1,9 @@
 """Users' own kernels and samples, written as people write them: each is solved as it stands, or refused."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
@@ -145,6 +148,33 @@ def test_changing_a_loss_leaves_earlier_models_alone():
     assert model.solve().objective == pytest.approx(ko.kernel_ridge(X, y).solve().objective, rel=2e-6)
 
 
+def test_a_subclass_of_default_width_is_saved_with_it(tmp_path):
+    for model in (ridge(Mixed()), estimators.KernelRidge(kernel=Mixed()).fit(X, y)):
+        model.save(tmp_path / "model")
+        assert_allclose(ko.load(tmp_path / "model", kernel=Mixed()).predict(Z), model.predict(Z))
+
+
+def test_a_kernel_may_be_generic_have_slots_and_forward_attributes():
+    class Wrapping[Settings](kernels.Kernel):
+        __slots__ = ("settings",)
+
+        def __init__(self, settings):
+            self.settings = settings
+
+        def __getattr__(self, name):
+            return getattr(self.settings, name)
+
+        def gram(self, A, B):
+            return np.exp(-self.rate * squared(A, B))
+
+    found = ridge(Wrapping[Adjustable](Adjustable(2.0))).predict(Z)
+    assert_allclose(found, ridge_by_hand(lambda A, B: np.exp(-2 * squared(A, B))), atol=1e-6)
+
+
+def test_a_list_of_numpy_booleans_is_a_mask():
+    assert_allclose(kernels.Linear().on([*np.array([True, False, True])])(pd.DataFrame(X)), X[:, ::2] @ X[:, ::2].T)
+
+
 def test_a_class_attribute_that_would_be_ignored_is_refused():
     class Upper(losses.Pinball):
         tau = 0.9
@@ -158,11 +188,6 @@ def test_a_class_attribute_that_would_be_ignored_is_refused():
 def test_a_broken_profile_is_named(profile):
     with pytest.raises(ko.InputError, match=r"Broken\.profile gives"):
         ridge(type("Broken", (kernels.Radial,), {"profile": profile})())
-
-
-def test_identifiers_that_float64_would_merge_stay_apart():
-    identifiers = 2**60 + np.arange(3)[:, None]
-    assert_allclose(kernels.Custom(lambda a, b: np.sum(a == b))(identifiers), np.eye(3))
 
 
 def test_an_estimator_passes_on_the_numbers_in_mixed_samples():
@@ -195,3 +220,16 @@ def test_estimators_take_the_samples_that_scikit_learn_does(samples):
     assert_allclose(fitted.decision_function(samples), expected, atol=1e-5)
     assert_allclose(fitted.decision_function(samples[1:2]), expected[1:2], atol=1e-5)
     assert estimators.SVCCV(kernel=shared_items, cv=2, Cs=2).fit(samples, labels).scores_.shape == (2, 2)
+
+
+def test_files_from_before_these_fixes_predict_as_they_did():
+    folder, X = Path(__file__).parent / "saved" / "before_0_2_5", np.array([[0, 1], [1, 3], [2, 0], [3, 2]])
+    as_linear = ridge_by_hand(lambda A, B: A @ B.T, X, [1, 2, 0, 4], X)
+    assert_allclose(ko.load(folder / "subclass.ko", kernel=Quadratic()).predict(X), as_linear)
+
+    def agreements(a, b):
+        return float(sum(p == q for p, q in zip(a, b, strict=True)))
+
+    samples, K = [["a", 0], ["a", 1], ["b", 0]], np.array([[2, 1, 1], [1, 2, 0], [1, 0, 2]])
+    loaded = ko.load(folder / "mixed.ko", kernel=kernels.Custom(agreements))
+    assert_allclose(loaded.predict(samples), K @ np.linalg.solve(K + np.eye(3), [1, 2, 4]))

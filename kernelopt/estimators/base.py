@@ -47,6 +47,7 @@ class Estimator(BaseEstimator):
     tol: float
     solutions_: Sequence[Solution]
     _several_targets: ClassVar[bool] = False
+    _axes = 0  # of the training samples as an array; 0 in a file from before 0.2.5, whose lists NumPy converted
     _merged: joint.Merged | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -79,20 +80,21 @@ class Estimator(BaseEstimator):
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
         clean = _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
         clean = clean and not options["y_numeric"]
-        X, input_options = self._samples(X, loose=False)
+        X, input_options = self._samples(X, 2)
         X, y = validate_data(self, X, y, skip_check_array=clean, **input_options, **options)
+        self._axes = X.ndim
         return X, y, inputs.weights(sample_weight, len(y))
 
-    @property
-    def _takes_objects(self) -> bool:
-        return callable(self.kernel) and getattr(self.kernel, "domain", 0) <= domains.Domain.OBJECTS
-
-    def _samples(self, X: Any, loose: bool) -> tuple[Any, dict[str, Any]]:
+    def _samples(self, X: Any, axes: int) -> tuple[Any, dict[str, Any]]:
         """X for scikit-learn's checks, and their options. `Model` copies X and checks it for NaN."""
         options: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
-        if not self._takes_objects:
+        if isinstance(self.kernel, Kernel):
+            takes_objects = self.kernel.domain <= domains.Domain.OBJECTS
+        else:
+            takes_objects = callable(self.kernel) and (axes == 1 or getattr(X, "ndim", 0) != 2)
+        if not takes_objects:
             return X, options
-        X = domains.as_array(X, loose)
+        X = domains.as_array(X, loose=axes == 1) if axes else X
         return X, options | {"dtype": None, "ensure_2d": np.ndim(X) == 2}
 
     def _loss(self) -> Loss:
@@ -150,7 +152,7 @@ class Estimator(BaseEstimator):
     def _scores(self, X: Any, then: Any = lambda scores: scores) -> Array:
         """`then` of the solutions' scores, a block of rows at a time."""
         check_is_fitted(self, "solutions_")
-        X, options = self._samples(X, self._takes_objects and len(self.solutions_[0]._predictor.template.shape) == 1)
+        X, options = self._samples(X, self._axes)
         X = validate_data(self, X, reset=False, skip_check_array=_is_clean(X), **options)
         count = len(self.solutions_)
         blocks = spans(X.shape[0], min(max(2048, 2**21 // count), 1 + 2**24 // count))
@@ -184,7 +186,7 @@ class Estimator(BaseEstimator):
             "solutions": [solution._record() for solution in self.solutions_],
             "estimator": type(self).__name__,
             "parameters": parameters,
-            "attributes": fitted | {"_layers": self._layers, "_intercepts": self._intercepts},
+            "attributes": fitted | {"_layers": self._layers, "_intercepts": self._intercepts, "_axes": self._axes},
         }
         storage.write(path, content)
 

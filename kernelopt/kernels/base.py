@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -29,8 +28,9 @@ class Kernel:
 
     __array_ufunc__ = None  # so that np.float64(2) * k comes to __rmul__
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
         forget_inherited(cls, Kernel, "gram", "view")
+        super().__init_subclass__(**options)
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The Gram matrix of the rows of A against those of B, or against themselves."""
@@ -169,7 +169,7 @@ class Kernel:
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         """A copy, checked against the training data and with what depends on that data filled in."""
-        return copy(self)
+        return inputs.detached(self)
 
     def view(self, X: Points) -> list[Points]:
         """What k reads of X: rows that agree in all of these are the same point to it."""
@@ -185,12 +185,12 @@ class Kernel:
 
         def tile(a: Points, b: Points, out: Array) -> None:
             values = np.asarray(self.gram(a, b), dtype=np.float64)
-            if values.shape != out.shape:
+            if values.squeeze().shape != out.squeeze().shape:
                 raise InputError(
                     f"{self} returned shape {values.shape} for {out.shape[0]} rows against {out.shape[1]}. "
                     "Return one value for each pair of rows."
                 )
-            out[:] = values
+            out[:] = values.reshape(out.shape)
 
         def diagonal(points: Points) -> Array:
             values = np.empty(points.shape[0])

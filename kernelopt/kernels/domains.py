@@ -64,8 +64,6 @@ def _is_numeric_table(X: Any) -> bool:
         array = X if sparse.issparse(X) else np.asarray(X)
         if array.ndim == 2 and array.dtype == object:
             array = np.array(array.tolist())
-        if array.dtype.kind in "iu" and isinstance(array, np.ndarray) and (abs(array) > 2**53).any():
-            return array.ndim == 2 and len(np.unique(array)) == len(np.unique(array.astype(float)))  # as IDs may not be
         return array.ndim == 2 and array.dtype.kind in "biufc"
     return False
 

@@ -41,9 +41,9 @@ class DotProduct(Kernel):
         """k at each inner product in s, which may be overwritten."""
         raise InputError(f"{type(self).__name__} defines no profile(s) method. Define it as k of s = a·b.")
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
         forget_inherited(cls, DotProduct, "profile")
-        super().__init_subclass__()
+        super().__init_subclass__(**options)
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         multiply: Tile

@@ -1,7 +1,6 @@
 """Kernels of a distance."""
 
 import math
-from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -68,9 +67,9 @@ class Radial(Kernel):
 
     _fused: ClassVar[int | None] = None  # the kind of compiled tile that takes that way, if there is one
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
         forget_inherited(cls, Radial, "profile", "steepness", "drop", "_factor", "_from_expansion", "_fused")
-        super().__init_subclass__()
+        super().__init_subclass__(**options)
 
     def _peak(self) -> float:
         value = self.profile(np.zeros(1))
@@ -199,7 +198,7 @@ class Gaussian(_Exponential):
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         if self.sigma is not None or self.gamma is not None:
             return super().resolved(X, weights, columns)
-        vars(scaled := copy(self)).update(gamma=float(self._gamma_for(X, weights)))
+        vars(scaled := inputs.detached(self)).update(gamma=float(self._gamma_for(X, weights)))
         return scaled
 
     @staticmethod

@@ -4,13 +4,12 @@ A tag and its fields are part of the format: renaming either needs a new version
 """
 
 from collections.abc import Iterator
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .. import kernels, losses
+from .. import inputs, kernels, losses
 from ..arrays import Array, dense
 from ..certificate import Certificate
 from ..errors import InputError
@@ -126,7 +125,8 @@ class Encoder:
             self._code = self._code or [value]
             for position, code in enumerate(self._code):
                 if code is value:
-                    return {"user_code": [position, [_name(code) for code in self._code]]}
+                    gamma = self.encode(value.gamma) if isinstance(value, kernels.Gaussian) else None
+                    return {"user_code": [position, [_name(code) for code in self._code], gamma]}
         raise InputError(
             f"A {type(value).__name__} cannot be saved without pickle. Use numbers, text, arrays, lists, tuples, sets "
             "and dicts for samples, labels and settings, or pickle the model."
@@ -157,6 +157,23 @@ class _LossLeftOut(losses.Piecewise):
         raise InputError("This model has a loss of your own, which a file cannot hold. Use ko.load(path, loss=...).")
 
 
+def _as_inherited(code: Any) -> Any:
+    """Before 0.2.5 a subclass kept a built-in parent's tiles and φ, and a model saved then was solved with those."""
+    parent = next((kind for kind in type(code).__mro__ if kind in _TAGS), None)
+    lost = [
+        name
+        for name in ("evaluator", "feature_map")
+        if parent and getattr(parent, name) is not getattr(type(code), name)
+    ]
+    if not lost:
+        return code
+    twin = inputs.detached(code)
+    object.__setattr__(
+        twin, "__class__", type(_name(code), (type(code),), {name: getattr(parent, name) for name in lost})
+    )
+    return twin
+
+
 class _Loan(NamedTuple):
     pool: Array
     places: Array
@@ -164,8 +181,8 @@ class _Loan(NamedTuple):
 
 class Decoder:
     def __init__(self, arrays: Any, kernel: Any, loss: Any) -> None:
-        self.arrays, self.loss = dict(arrays), copy(loss)
-        self.code = [copy(code) if isinstance(code, kernels.Kernel) else code for code in user_code(kernel)]
+        self.arrays, self.loss = dict(arrays), loss and inputs.detached(loss)
+        self.code = [inputs.detached(code) if isinstance(code, kernels.Kernel) else code for code in user_code(kernel)]
 
     def decode(self, node: Any) -> Any:
         if not isinstance(node, dict):
@@ -206,7 +223,12 @@ class Decoder:
                         f"This model's kernel uses your own {body[1]}, which a file cannot hold, and kernel= has "
                         f"{given}. Pass the same kernel again: ko.load(path, kernel=...)."
                     )
-                return self.code[body[0]]
+                code = self.code[body[0]]
+                if len(body) == 2:
+                    return _as_inherited(code)
+                if body[2] is not None and code.sigma is None and code.gamma is None:  # its width came from the data
+                    vars(code := inputs.detached(code)).update(gamma=self.decode(body[2]))
+                return code
         kind, fields = _CLASSES[tag]
         built: Any = object.__new__(kind)
         vars(built).update({name: self.decode(body[name]) for name in fields.split()})
