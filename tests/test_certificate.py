@@ -113,3 +113,21 @@ def test_an_unreachable_tolerance_raises_with_the_best_solution():
     with pytest.raises(ko.NotCertified, match="tol=1e-20") as caught:
         model.solve(tol=1e-20)
     assert caught.value.solution.objective == pytest.approx(model.solve(tol=1e-10).objective, rel=1e-10)
+
+
+def test_a_candidate_keeps_its_function_or_is_refused():
+    (X, y), kernel = ko.datasets.moons(40), kernels.Polynomial(2)
+    model = ko.svm(X, y, kernel=kernel, sample_weight=(weights := np.arange(40) > 0))
+    alpha, coef = (best := model.solve()).alpha, best.coef + 0.01 * weights
+    given = model.certify(alpha=alpha, coef=coef)
+    assert kernel(X) @ given.coef == pytest.approx(kernel(X) @ coef)
+    with pytest.raises(ko.InputError, match=r"coef\[0\] is not 0"):
+        model.certify(alpha=alpha, coef=coef + 1)
+    with pytest.raises(ko.InputError, match="outside the span"):
+        _ = ko.svm(X[:3], [0, 1, 0], kernel=kernel).certify(alpha=[1, 2, 1], w=np.ones(6)).coef
+
+
+def test_rows_beyond_hubers_delta_are_bounded():
+    X, y = ko.datasets.wave(300)
+    solution = ko.Model(X, y + 100, loss=losses.Huber(0.1), lam=0.01, intercept=False).solve()
+    assert len(solution.bounded) == np.sum(np.abs(y + 100 - solution.predict(X)) > 0.1) == 300

@@ -126,3 +126,24 @@ def test_a_form_too_large_to_build_is_refused_but_prints():
         tall.dual().Q  # noqa: B018
     with pytest.raises(ko.TooLarge, match="limit"):
         wide.kernel.features(wide.X)
+
+
+def test_alpha_keeps_a_constraint_that_was_added_to_the_dual():
+    dual = ko.svm(*ko.datasets.moons(40), kernel=kernels.Gaussian(1)).dual()
+    solution = dual.subject_to((alpha := dual.variables["alpha"])[:10] == 0).solve()
+    assert solution.alpha == pytest.approx(alpha.value, abs=1e-5) and solution.support.min() >= 10
+
+
+def test_a_form_returns_the_zero_function_where_that_is_optimal():
+    class Perceptron(losses.Piecewise):
+        classifies, lower, upper, margin = True, 0.0, 1.0, 0.0
+
+    assert ko.Model(*ko.datasets.moons(120), loss=Perceptron(), C=3).representer().solve().objective == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_coef_gives_the_function_on_features_far_from_zero(seed):
+    noise, kernel = np.random.default_rng(seed).normal(size=(2, 40)), kernels.Polynomial(2).normalized()
+    X = noise[0, :, None] + 100
+    solution = ko.kernel_ridge(X, noise.sum(axis=0), kernel=kernel, C=100).representer().solve()
+    assert kernel(X) @ solution.coef + solution.intercept == pytest.approx(solution.predict(X), abs=1e-3)

@@ -272,3 +272,7 @@ def test_one_asymmetric_entry_is_found_anywhere(place):
     assert kernels.Precomputed().validity(K)
     K[place] += 1e-9
     assert "not symmetric" in kernels.Precomputed().validity(K).reason
+
+
+def test_a_power_of_a_power_has_parentheses():
+    assert ((kernels.Linear() ** 2) ** 3).feature_names([[1.0]]) == ["(x1²)³"]

@@ -63,7 +63,10 @@ def _answer(form: Form, residuals: tuple[float, float], tol: float) -> Answer:
         primal_infeasibility=float(missed),
         assumptions=(*objective.assumptions, _NO_GAP),
     )
-    alpha = snapped(objective.risk, form._multipliers(instance, r), r)
+    exact = snapped(objective.risk, alpha := form._multipliers(instance, r), r)
+    # A row that an added constraint holds back would be moved a long way.
+    size = np.abs(alpha).max()
+    alpha = np.where(np.abs(exact - alpha) <= np.sqrt(tol) * size, exact, alpha * (np.abs(alpha) > tol * size))
     return Answer(function, b, (b, b), alpha, scores, certificate, form._gamma(instance))
 
 

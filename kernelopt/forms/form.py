@@ -134,6 +134,8 @@ class Form(ABC):
             if not objective.sides:
                 existence.refuse_infeasible(self._space)
             best = Fitted(objective, *self._best(found, tol), tuple(trace))
+            if best.certificate.certified:  # w = 0 is optimal
+                return best
             raise not_certified(best, names, f"{why}Try model.solve(). ")
 
     def _best(self, found: list[tuple[Answer, str]], tol: float) -> tuple[Answer, str]:

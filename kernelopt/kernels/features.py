@@ -76,11 +76,14 @@ def series_map(base: FeatureMap, series: Sequence[float]) -> FeatureMap:
     return FeatureMap(size, apply, names, tuple(series) if base.series == LINEAR else None)
 
 
+def _base(name: str) -> str:
+    """A power counts as alphanumeric, but x²³ is not (x²)³."""
+    return name if name.isalnum() and not (name[-1].isdigit() and not name[-1].isdecimal()) else f"({name})"
+
+
 def _monomial_name(weight: float, factors: Sequence[str]) -> str:
     powers = [(name, len(list(repeats))) for name, repeats in groupby(factors)]
-    parts = [
-        name if count == 1 else (name if name.isalnum() else f"({name})") + superscript(count) for name, count in powers
-    ]
+    parts = [name if count == 1 else _base(name) + superscript(count) for name, count in powers]
     root = isqrt(int(weight))
     if weight != 1 or not parts:
         parts.insert(0, str(root) if root * root == weight else f"√{number(weight)}")

@@ -77,10 +77,11 @@ class Fitted(Solution):
         if name == "counted":
             return objective.data.weights > 0
         if name == "bounded":
-            lower, upper = objective.risk.box
-            return objective.spread(
-                (alpha != 0) & ((alpha == lower) | (alpha == upper)) & isinstance(objective.loss, Piecewise)
-            )
+            risk, loss = objective.risk, objective.loss
+            if loss.differentiable and not risk.hard:  # Newton's α only nears its bound
+                alpha = risk.cost * loss.slope(risk.residuals(self._answer.scores[: len(alpha)] + self._answer.b))
+            at_bound = (alpha != 0) & ((alpha == risk.box[0]) | (alpha == risk.box[1]))
+            return objective.spread(at_bound & (self._answer.alpha != 0) & isinstance(loss, Piecewise))
         risk = objective.risk_of(np.arange(len(self._scores)))
         r = risk.residuals(self._scores)
         return objective.loss.slack(r) if name == "slack" else r if self.classes is None else risk.sign * self._scores

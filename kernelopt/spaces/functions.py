@@ -17,6 +17,8 @@ from ..kernels.tiles import Evaluator, Precision
 from ..objective import Objective
 from .bases import Basis
 
+_NEARLY = 2e-3  # by how much of its length the default tol lets w differ from Σ αᵢyᵢφ(xᵢ)
+
 
 class Function(ABC):
     """A space may move the origin of φ to save digits. Calling the function gives w·φ(x) + `shift`."""
@@ -128,17 +130,23 @@ class Hyperplane(Function):
         if not objective.penalized:
             self._require_in_span(objective)
             return linalg.lstsq(dense(objective.kernel.features(objective.X)).T, self.w())[0]
-        if not len(used := np.flatnonzero(guess)):
-            return guess
-        features = self.basis(objective.X[used])
-        missing = self.v - guess[used] @ features
-        if np.linalg.norm(missing) <= 1e-12 * np.linalg.norm(self.v):
-            return guess
-        features = dense(features)
-        if objective.intercept:  # the coefficients keep summing to zero
-            features = features - features.mean(axis=0)
-        coef = guess.copy()
-        coef[used] += linalg.lstsq(features.T, missing, cond=1e-13)[0]
+        coef, used, size = guess.copy(), np.flatnonzero(guess), length(self.v)
+        missing = self.v - guess[used] @ (features := self.basis(objective.X[used])) if len(used) else self.v
+        if len(used) and length(missing) > 1e-12 * size:
+            features = dense(features)
+            features = features - features.mean(axis=0) * objective.intercept
+            change = linalg.lstsq(features.T, missing, cond=1e-13)[0]
+            coef[used] += change - change.mean() * objective.intercept  # so that they keep summing to zero
+            missing = missing - change @ features
+        if length(missing) <= _NEARLY * size:
+            return coef
+        features, w = objective.kernel.features(objective.X), self.w()
+        if length(missing) * np.sqrt(squared_norms(features).max()) <= _NEARLY**2 * objective.risk.scale:
+            return coef  # w is next to zero
+        features = dense(features)  # a candidate from elsewhere may need other rows, or another sum
+        coef += linalg.lstsq(features.T, w - coef @ features, cond=1e-13)[0]
+        if length(w - coef @ features) > _NEARLY * length(w):
+            raise InputError("This w lies outside the span of the rows, so it has no coefficients. Use solution.w.")
         return coef
 
     def _require_in_span(self, objective: Objective) -> None:
