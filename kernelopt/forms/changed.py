@@ -66,7 +66,8 @@ def _answer(form: Form, residuals: tuple[float, float], tol: float) -> Answer:
     exact = snapped(objective.risk, alpha := form._multipliers(instance, r), r)
     # A row that an added constraint holds back would be moved a long way.
     size = np.abs(alpha).max()
-    alpha = np.where(np.abs(exact - alpha) <= np.sqrt(tol) * size, exact, alpha * (np.abs(alpha) > tol * size))
+    alpha = np.where(np.abs(exact - alpha) <= np.sqrt(tol) * size, exact, alpha)
+    alpha[np.abs(alpha) <= tol * size] = 0
     return Answer(function, b, (b, b), alpha, scores, certificate, form._gamma(instance))
 
 
