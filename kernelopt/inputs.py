@@ -185,7 +185,8 @@ def require_order(name: str, values: Any, index: Array | None) -> None:
     """Rows are matched by position, where pandas would match a series with X's `index` by its labels."""
     if index is None or (own := row_labels(values)) is None or own.shape != index.shape:
         return
-    if not np.array_equal(own, index) and values.index.isin(index).all() and values.index.is_unique:
+    labels = values.index.to_flat_index()
+    if not np.array_equal(own, index) and labels.is_unique and labels.isin(index).all():
         raise InputError(
             f"{name} has the same row labels as X in another order, and rows are matched by position. "
             f"Pass {name}.loc[X.index], or {name}.to_numpy() if its order is right."

@@ -281,4 +281,10 @@ def test_a_series_in_another_order_than_the_frame_is_refused():
     }.items():
         with pytest.raises(ko.InputError, match=f"{name} has the same row labels"):
             call()
-    assert_allclose(ko.svm(frame.set_index(frame.index + 20), series).y, np.where(MASK, 1, -1))
+    for other in (
+        pd.RangeIndex(20, 60),
+        pd.MultiIndex.from_product([range(20), "ab"]),
+        pd.date_range("2020", periods=40),
+    ):
+        assert_allclose(ko.svm(frame, series.set_axis(other)).y, np.where(MASK, 1, -1))
+        assert_allclose(ko.svm(frame.set_axis(other), series).y, np.where(MASK, 1, -1))

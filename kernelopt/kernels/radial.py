@@ -81,7 +81,7 @@ class Radial(Kernel):
         return float(value[0])
 
     def _slope(self, reach: float) -> float:
-        """The `steepness`, unless a user's profile is seen to be steeper."""
+        """The `steepness`, unless a user's profile is seen to be steeper by more than its rounding explains."""
         if self.steepness == np.inf or type(self).__module__ == __name__ or not reach:
             return self.steepness
         d2 = np.append(0, reach * np.logspace(-15, 0, 61))
@@ -240,7 +240,7 @@ class Gaussian(_Exponential):
     def _itself(self) -> Gaussian:
         if type(self).proof is not Gaussian.proof:
             raise InputError(
-                f"{type(self).__name__} is no longer a Gaussian, so has not its features. Use k.empirical(X)."
+                f"{type(self).__name__} is no longer a Gaussian, so these features do not apply. Use k.empirical(X)."
             )
         return self
 

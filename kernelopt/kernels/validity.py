@@ -73,16 +73,15 @@ def examine(K: Array, rows: Array, count: int) -> Validity:
     K *= scale
     K *= scale[:, None]
     tolerance = 16 * max(len(K), 64) * EPS
-    hint = f" (which may be rounding: compute it from {'float64' if single else 'centered'} features)"
+    rounding, features = (1e-3, "float64") if single else (1e-6, "centered")
+    hint = f" (which may be rounding: compute it from {features} features)"
     if not _is_symmetric(K, tolerance):
         i, j = np.unravel_index(np.abs(K - K.T).argmax(), K.shape)
         there, back = np.array([K[i, j], K[j, i]]) / (scale[i] * scale[j])
         return Validity(
             "refuted",
             f"the Gram matrix is not symmetric, so not positive semidefinite: K[{rows[i]}, {rows[j]}] = {there:.17g} "
-            f"but K[{rows[j]}, {rows[i]}] = {back:.17g}"
-            + hint
-            * bool(abs(K[i, j] - K[j, i]) < (1e-3 if single else 1e-6)),
+            f"but K[{rows[j]}, {rows[i]}] = {back:.17g}" + hint * bool(abs(K[i, j] - K[j, i]) < rounding),
         )
     K[np.diag_indices_from(K)] += tolerance
     with parallel.numerics():
@@ -98,7 +97,7 @@ def examine(K: Array, rows: Array, count: int) -> Validity:
     return Validity(
         "refuted",
         f"the Gram matrix is not positive semidefinite: vᵀKv = {(value[0] - tolerance) / length**2:.3g} for a unit v"
-        + hint * bool(value[0] > (-1e-3 if single else -1e-6)),
+        + hint * bool(value[0] > -rounding),
         witness=witness / length,
     )
 

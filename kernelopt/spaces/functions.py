@@ -153,7 +153,7 @@ class Hyperplane(Function):
         features = dense(self.basis(objective.X))
         sizes = np.sqrt(squared_norms(features.T)) + 1e-300
         columns, v = (features / sizes).T, self.v / np.maximum(sizes, EPS * sizes.max())
-        if length(columns @ linalg.lstsq(columns, v)[0] - v) > 1e-3 * length(v):
+        if length(columns @ linalg.lstsq(columns, v)[0] - v) > _NEARLY * length(v):
             raise InputError(
                 "With no penalty and features of such different sizes, float64 cannot write this w as a combination "
                 "of the rows. Use solution.w, or standardize the features."
