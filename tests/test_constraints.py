@@ -283,7 +283,7 @@ def test_a_series_in_another_order_than_the_frame_is_refused():
             call()
     for other in (
         pd.RangeIndex(20, 60),
-        pd.MultiIndex.from_product([range(20), "ab"]),
+        pd.MultiIndex.from_product([range(20), range(2)]),
         pd.date_range("2020", periods=40),
     ):
         assert_allclose(ko.svm(frame, series.set_axis(other)).y, np.where(MASK, 1, -1))
