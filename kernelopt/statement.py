@@ -125,16 +125,15 @@ def resolve(data: TrainingSet, terms: Terms, stores: bool = False) -> tuple[Term
     everyone = counted.all()
     points, weights = (rows if everyone else rows[np.flatnonzero(counted)] for rows in (data.points, data.weights))
     with np.errstate(all="ignore"):
-        terms = terms._replace(
-            kernel=own_kernel(terms.kernel, points, weights, data.columns), loss=inputs.detached(terms.loss)
-        )
-        kernel = terms.kernel
-        if stores and everyone and has_user_code(kernel) and not kernel.proof() and len(weights) <= FULL_TEST_ROWS:
-            objective = terms.objective(data, require_valid(kernel, points, K := kernel(points)))
-            return terms, replace(
-                objective, stored=Stored.holding(K, kernel.evaluator(points, "exact").whole().noise(points))
-            )
-        return terms, terms.objective(data, require_valid(kernel, points))
+        kernel = own_kernel(terms.kernel, points, weights, data.columns)
+        terms = terms._replace(kernel=kernel, loss=inputs.detached(terms.loss))
+        keeps = stores and everyone and has_user_code(kernel) and not kernel.proof() and len(weights) <= FULL_TEST_ROWS
+        K = kernel(points) if keeps else None
+        objective = terms.objective(data, require_valid(kernel, points, K))
+        if K is not None:
+            noise = kernel.evaluator(points, "exact").whole().noise(points)
+            objective = replace(objective, stored=Stored.holding(K, noise))
+        return terms, objective
 
 
 def own_kernel(kernel: Kernel, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:

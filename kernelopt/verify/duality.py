@@ -75,9 +75,9 @@ def strong_duality(
     lowest, dual = primal.objective, dual or form.solve(tol=tol)
     form.variables["alpha"].value = alpha = dual.alpha[model.sample_weight > 0]
     highest = form.problem.objective.value if not model._objective.sides else np.nan
-    rounding = (
-        4 * EPS * (np.abs(alpha) @ np.sqrt(model.kernel(model._objective.X).diagonal())) ** 2 / model._objective.unit
-    )
+    X = model._objective.X
+    lengths = np.sqrt(model.kernel.evaluator(X, "exact").whole().diagonal(X))
+    rounding = 4 * EPS * (np.abs(alpha) @ lengths) ** 2 / model._objective.unit
     # CVXPY's value is NaN if α/C is a hair outside the conjugate's domain, and αᵀQα loses digits on unscaled features.
     if np.isnan(highest) or (tol * lowest < rounding and abs(highest - dual.certificate.dual) <= rounding):
         highest = dual.certificate.dual
