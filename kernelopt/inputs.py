@@ -132,6 +132,8 @@ def matrix(name: str, values: Any, first_row: int = 0) -> Points:
     array = values if sparse.issparse(values) else floats(name, values, first_row)
     require_table(name, array.shape)
     if sparse.issparse(array):
+        if array.dtype == bool:  # whose duplicates add up to True
+            (array := sparse.csr_array(array, copy=True)).sum_duplicates()
         array = sparse.csr_array(array, dtype=np.result_type(array.dtype, np.float64), copy=True)
         array.sum_duplicates()
         if array.dtype != np.float64 or not np.isfinite(array.data).all():
@@ -183,10 +185,17 @@ def row_labels(X: Any) -> Array | None:
 
 def require_order(name: str, values: Any, index: Array | None) -> None:
     """Rows are matched by position, where pandas would match a series with X's `index` by its labels."""
-    if index is None or (own := row_labels(values)) is None or own.shape != index.shape:
+    if index is None or not hasattr(values, "reindex") or values.index.shape != index.shape:
         return
-    labels = values.index.to_flat_index()
-    if not np.array_equal(own, index) and labels.is_unique and labels.isin(index).all():
+    import pandas  # loaded already, since this is a series
+
+    labels, wanted = values.index.to_flat_index(), pandas.Index(index, tupleize_cols=False)
+    if (
+        not labels.equals(wanted)
+        and labels.is_unique
+        and labels.isin(wanted).all()
+        and (labels.get_indexer(wanted) != np.arange(len(index))).any()
+    ):
         raise InputError(
             f"{name} has the same row labels as X in another order, and rows are matched by position. "
             f"Pass {name}.loc[X.index], or {name}.to_numpy() if its order is right."

@@ -243,7 +243,7 @@ class Model(Tabular):
             raise InputError("certify takes no multipliers for side constraints. Use it on a model without them.")
         if coef is not None and w is not None:
             raise InputError("Both coef and w are given. Give one: each describes the whole function.")
-        multipliers = _on_counted_rows("alpha", alpha, objective) / objective.unit
+        multipliers = objective.gathered("alpha", alpha) / objective.unit
         with parallel.numerics():
             space = careful_space(objective) if w is None else FeatureSpace(objective)
             if w is not None:
@@ -251,7 +251,7 @@ class Model(Tabular):
                 if v.shape != (size,):
                     raise InputError(f"w has shape {v.shape}, but φ has {size} features. Give one weight for each.")
             elif coef is not None:
-                v = space.from_kernel(_on_counted_rows("coef", coef, objective))
+                v = space.from_kernel(objective.gathered("coef", coef))
             else:
                 v = space.lift(objective.risk.sign * multipliers)
             answer = judge(space, v, multipliers, inputs.tolerance(tol))
@@ -292,13 +292,6 @@ class Model(Tabular):
             ("intercept", "free" if self.intercept else "none"),
             *(("subject to", one.text) for one in (sides.bounds if sides else ())),
         ]
-
-
-def _on_counted_rows(name: str, values: Any, objective: Objective) -> Array:
-    vector = inputs.vector(name, values, len(objective.data.y))
-    for row in np.flatnonzero(vector * (objective.data.weights == 0))[:1]:
-        raise InputError(f"{name}[{row}] is not 0, but a sample_weight of 0 drops that row. Give 0 there.")
-    return vector[objective.rows]
 
 
 def _at(objectives: list[Objective], grid: tuning.Grid, kernel: int, position: int) -> Model:

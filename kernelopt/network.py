@@ -72,9 +72,11 @@ def rbf_network(
         anchors = _centers(centers, count, placement, survey.sample, kernel, columns, seed)
         kernel = Centers.of(kernel, anchors, columns, penalty)
     terms = statement.weights_of_terms(C, lam, loss, survey.weight, survey.sample.weights)
-    return NetworkModel(
+    model = NetworkModel(
         source, survey, classes, statement.Terms(kernel, inputs.detached(loss), *terms, bool(intercept))
     )
+    model._index = inputs.row_labels(X)
+    return model
 
 
 def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Rows:
@@ -107,6 +109,7 @@ class NetworkModel(Model):
     """It gathers its rows only for a route that needs them together: a form, or a problem small enough."""
 
     _one_of_many = False  # on the same rows, which can share φ(X)
+    _index: Array | None = None  # a pandas frame's row labels
 
     def __init__(self, source: rows.Rows, survey: rows.Survey, classes: Array | None, terms: statement.Terms) -> None:
         self._source, self._survey, self._classes, self._terms = source, survey, classes, terms
@@ -118,7 +121,7 @@ class NetworkModel(Model):
         remedy = "Only model.solve() with a finite C, lam > 0 and no side constraints works without that."
         memory.require_fit("Held in memory, X", self._source.count, 80 + kernel.anchors[:1].size, remedy)
         X, y, weights, _ = self._source.gather()
-        data = replace(statement.training_set(X, y, weights, kernel, loss), columns=kernel.columns)
+        data = replace(statement.training_set(X, y, weights, kernel, loss), columns=kernel.columns, index=self._index)
         if isinstance(source := self._source, rows.LocalRows) and not isinstance(source.X, np.memmap):
             data = replace(data, points=source.X)  # a private copy already
         return self._terms.objective(data, kernel.scope)

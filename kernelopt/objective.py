@@ -12,6 +12,7 @@ import numpy as np
 from . import inputs
 from .arrays import Array, Points, frozen, stack, typical
 from .borrowing import MayBorrow
+from .errors import InputError
 from .kernels import Kernel
 from .losses import Loss, Piecewise
 from .sides import Sides
@@ -168,6 +169,13 @@ class Objective:
         whole[self.rows] = values
         return frozen(whole)
 
+    def gathered(self, name: str, values: Any) -> Array:
+        """The reverse of `spread`, for a user's multipliers or coefficients."""
+        vector = inputs.vector(name, values, len(self.data.y))
+        for row in np.flatnonzero(vector * (self.data.weights == 0))[:1]:
+            raise InputError(f"{name}[{row}] is not 0, but a sample_weight of 0 drops that row. Give 0 there.")
+        return vector[self.rows]
+
     @cached_property
     def size(self) -> int:
         return int(np.count_nonzero(self.data.weights != 0))
@@ -212,9 +220,8 @@ class Objective:
             return None  # caching `self` would make a cycle, whose arrays wait for the garbage collector
         points = stack([self.X, *self.sides.points]) if self.sides.points else self.X
         ones = np.ones(points.shape[0])
-        return replace(
-            self, data=replace(self.data, points=points, y=ones, weights=ones), sides=None, stored=None, grams=None
-        )
+        data = replace(self.data, points=points, y=ones, weights=ones)
+        return replace(self, data=data, sides=None, baseline=None, stored=None, grams=None)
 
     def on_rows(self, rows: Array) -> Objective:
         """On some of the rows that count. Side constraints must not refer to training rows."""

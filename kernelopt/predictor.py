@@ -34,7 +34,7 @@ class Predictor:
 
     @np.errstate(all="ignore")
     def scores(self, X: Any) -> Array:
-        if isinstance(X, np.memmap):
+        if isinstance(X, np.memmap) and len(X):
             return np.concatenate([self.scores(np.asarray(X[rows])) for rows in spans(len(X), 2**16)])
         points = self.read(X)
         return finite(self.function(points) + self.b + self.offset, self.kernel) if points.shape[0] else np.empty(0)

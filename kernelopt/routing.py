@@ -16,6 +16,7 @@ from .certificate.record import ratio
 from .engines.protocol import Iterate, Job
 from .errors import InputError
 from .inputs import Limits
+from .kernels.operands import dense_entries
 from .objective import Objective
 from .progress import Progress
 from .routes import ENGINES, Planner, Route
@@ -33,6 +34,7 @@ class _Resume(NamedTuple):
 
     route: _Place
     state: Any
+    alpha: Array | None = None  # the last, whose gap need not be the least
 
 
 @dataclass
@@ -69,7 +71,7 @@ class _Search:
                 if cut_short:
                     if iterate.ready and safe:
                         self.offer(_judged(space, safe, job.tol), route.engine)
-                    return self.solution(_Resume(place, iterate.state))
+                    return self.solution(_Resume(place, iterate.state, iterate.alpha))
                 gaps = np.array([answer.certificate.shortfall, max(iterate.gap, EPS * iterate.primal)])
                 least, refusals = (np.fmin(least, gaps), 0) if (gaps < least / 2).any() else (least, refusals + 1)
                 if refusals >= _PATIENCE:
@@ -115,6 +117,7 @@ def _best(
                 return search.solution(), []
             if (resume := start._resume) and resume.route[2] == planner.affords:
                 wanted = [*wanted]
+                alpha = alpha if resume.alpha is None else feasible(objective.risk, resume.alpha, objective.intercept)
                 wanted = [(number, route) for number, route in wanted if number >= resume.route[0]] or wanted
 
         examined: list[Space] = []
@@ -167,3 +170,16 @@ def _spare_memory(objective: Objective, limit: float | str | None) -> float:
         least = needed + max(Planner(objective, spare).least_memory, memory.SMALLEST_BUDGET / 4)
         memory.require_budget(limit, least, f"this model needs for working copies of {objective.size:,} rows")
     return spare
+
+
+def less_inner_features(objective: Objective, limits: Limits) -> Limits:
+    """With the memory that is left after features inside a kernel, as in Fourier + Gaussian, whose φ is infinite."""
+    kernel, row = objective.kernel, objective.X[:1]
+    if limits.memory is None or ((phi := kernel.feature_map(objective.X)) and not phi.rounds):
+        return limits
+    width = dense_entries(kernel.evaluator(row, "exact").left(row))
+    if width <= 2 * row.shape[-1] + 16:  # the working copies of X allow for that
+        return limits
+    own = 32 * objective.size * width
+    memory.require_budget(limits.memory, own + memory.SMALLEST_BUDGET + 1_000 * objective.size, "these features need")
+    return limits._replace(memory=memory.budget(limits.memory) - own)

@@ -105,6 +105,11 @@ class CrossValidation(Tabular):
         return np.average(self.scores, axis=0, weights=self._weights)
 
     @property
+    def _standard_error(self) -> Array:
+        shares = np.ones(len(self.scores)) if self._weights is None else self._weights
+        return np.sqrt((shares / shares.sum()) ** 2 @ (self.scores - self.mean) ** 2)
+
+    @property
     def _winner(self) -> tuple[int, int]:
         return Grid(self.parameter, self.values).winner(self.mean)
 

@@ -131,3 +131,25 @@ def test_rows_beyond_hubers_delta_are_bounded():
     X, y = ko.datasets.wave(300)
     solution = ko.Model(X, y + 100, loss=losses.Huber(0.1), lam=0.01, intercept=False).solve()
     assert len(solution.bounded) == np.sum(np.abs(y + 100 - solution.predict(X)) > 0.1) == 300
+
+
+@pytest.mark.parametrize(
+    ("rows", "loss", "options"),
+    [
+        (50, losses.EpsilonInsensitive(0.1), {"kernel": kernels.Linear()}),
+        (100, losses.Pinball(0.9), {"kernel": kernels.Linear()}),
+        (10, losses.Pinball(0.8), {"C": 0.1}),
+    ],
+)
+def test_rows_with_a_loss_are_bounded_on_every_route(rows, loss, options):
+    model = ko.Model(*ko.datasets.wave(rows), loss=loss, **options)
+    for solution in (model.solve(), model.dual().solve(), model.representer().solve()):
+        assert solution.bounded.tolist() == np.flatnonzero(solution.slack > 1e-4).tolist()
+
+
+def test_a_network_whose_terms_would_cancel_is_refused(random):
+    X = random.normal([0, 0, 5e4], [1, 1, 2e4], (40, 3))
+    solution = ko.kernel_ridge(X, X[:, 0] + X[:, 1] ** 2, kernel=QUADRATIC).solve()
+    assert np.abs(QUADRATIC(X) @ solution.coef + solution.intercept - solution.predict(X)).max() > 1
+    with pytest.raises(ko.InputError, match="Standardize"):
+        solution.network()

@@ -288,3 +288,10 @@ def test_a_series_in_another_order_than_the_frame_is_refused():
     ):
         assert_allclose(ko.svm(frame, series.set_axis(other)).y, np.where(MASK, 1, -1))
         assert_allclose(ko.svm(frame.set_axis(other), series).y, np.where(MASK, 1, -1))
+
+
+@pytest.mark.parametrize("loss", [losses.Squared(), losses.Hinge()], ids=repr)
+def test_a_linear_model_pinned_at_the_origin_is_one_with_no_intercept(loss):
+    pinned = model_for(loss, 2500, kernel=kernels.Linear()).subject_to(value_at([[0, 0, 0]], lower=0, upper=0))
+    plain = model_for(loss, 2500, kernel=kernels.Linear(), intercept=False)
+    assert pinned.solve().objective == pytest.approx(plain.solve().objective, rel=2e-6)

@@ -147,3 +147,18 @@ def test_coef_gives_the_function_on_features_far_from_zero(seed):
     X = noise[0, :, None] + 100
     solution = ko.kernel_ridge(X, noise.sum(axis=0), kernel=kernel, C=100).representer().solve()
     assert kernel(X) @ solution.coef + solution.intercept == pytest.approx(solution.predict(X), abs=1e-3)
+
+
+@pytest.mark.parametrize(("C", "least", "most"), [(1e4, 5, 1e4), (1, 5e-4, 1), (1, 0, 0.9995)])
+def test_alpha_keeps_to_added_bounds_that_are_near_its_own(C, least, most):
+    dual = ko.svm(*ko.datasets.moons(40), C=C, kernel=kernels.Linear()).dual()
+    alpha = dual.variables["alpha"]
+    solution = dual.subject_to(alpha >= least, alpha <= most).solve()
+    assert_allclose([solution.alpha.min(), solution.alpha.max()], [least, most], atol=1e-6 * C)
+    assert [*solution.table()] == ["margin", "alpha", "slack", "role"]
+
+
+def test_a_form_proves_that_no_hard_margin_exists_beside_a_constraint():
+    model = ko.svm(*ko.datasets.xor(), kernel=kernels.Linear(), C=np.inf)
+    with pytest.raises(ko.NoSolution, match="not separable"):
+        model.subject_to(ko.constraints.value_at([[0, 0]], upper=100)).dual().solve()

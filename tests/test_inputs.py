@@ -218,3 +218,36 @@ def test_a_solution_prints_its_summary():
     assert f"objective {solution.objective:.10g} relative gap" in text
     free, bounded = np.sum((solution.alpha > 0) & (solution.alpha < 1)), np.sum(solution.alpha == 1)
     assert f"{free} free and {bounded} bounded, of 40 rows solver working_set" in text
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        ["a", "b", "c", None],
+        [0, 1, 2, np.nan],
+        pd.array(["a", "b", "c", None], "string"),
+        pd.to_datetime(["2020", "2021", "2022", None]),
+        pd.MultiIndex.from_product([[0, 1], ["a", np.nan]]),
+    ],
+)
+def test_a_missing_row_label_is_in_order_with_itself(index):
+    frame = pd.DataFrame({"x": [0, 1, 2, 3], "y": [0, 0, 1, 1]}, index)
+    assert_array_equal(ko.svm(frame[["x"]], frame.y).y, [-1, -1, 1, 1])
+    with pytest.raises(ko.InputError, match="another order"):
+        ko.svm(frame[["x"]], frame.y[::-1])
+
+
+def test_a_network_refuses_a_mask_in_another_order():
+    frame = pd.DataFrame(X)
+    with pytest.raises(ko.InputError, match="another order"):
+        ko.rbf_network(frame, Y, centers=5).subject_to(ko.constraints.equal_means((frame[0] > 0)[::-1]))
+
+
+def test_repeated_entries_of_a_boolean_matrix_count_once():
+    rows = sparse.csr_array(([True] * 3, [0, 0, 1], [0, 2, 3]))
+    assert_array_equal(ko.svm(rows, [0, 1]).X.toarray(), rows.toarray())
+
+
+def test_an_empty_memory_map_has_no_predictions(tmp_path):
+    rows = np.memmap(tmp_path / "rows", np.float64, "w+", shape=X.shape)
+    assert ko.svm(X, Y).solve().predict(rows[:0]).shape == (0,)

@@ -148,14 +148,33 @@ def test_what_cannot_be_recomputed_counts_against_the_budget(name):
         "fourier": ko.kernel_logistic(X, y, kernel=kernels.Gaussian(3).fourier(500)),
         "unpenalized": ko.kernel_ridge(X[:700], X[:700, 0], lam=0),
     }[name]
-    enough = 20e6
-    for _ in range(3):  # constraints ask for more once it is known how many bind
-        try:
-            model.solve(memory=enough, max_iter=1)
-        except ko.TooLarge as refusal:
-            enough = 1.01e6 * float(re.search(r"the ([\d.]+) MB", str(refusal))[1])
+    with pytest.raises(ko.TooLarge) as refusal:
+        model.solve(memory="20 MB")
+    model.solve(memory=(enough := 1.01e6 * float(re.search(r"the ([\d.]+) MB", str(refusal.value))[1])), max_iter=3)
     tracemalloc.start()
     model.solve(memory=enough, max_iter=3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 20e6 < peak < enough
+
+
+@pytest.mark.parametrize("engine", [*MODELS, "streaming"])
+def test_one_iteration_at_a_time_gets_there(engine):
+    model = ko.rbf_network(*classification(500), centers=20) if engine == "streaming" else MODELS[engine]()
+    solution = model.solve(solver=engine, max_iter=1)
+    for _ in range(150):
+        solution = model.solve(solver=engine, max_iter=1, warm_start=solution)
+    assert solution.certificate.certified
+
+
+@pytest.mark.parametrize("inside", [lambda k: k.fourier(600) + k, lambda k: k.after(lambda X: np.tile(X, 200))])
+def test_a_budget_counts_features_inside_a_kernel(inside):
+    model = model_for(losses.Hinge(), 2000, kernel=inside(kernels.Gaussian(gamma=0.01)))
+    with pytest.raises(ko.TooLarge, match="Give at least"):
+        model.solve(memory="16 MB")
+    model.solve(memory="60 MB", max_iter=2)  # compiles
+    tracemalloc.start()
+    model.solve(memory="60 MB", max_iter=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 16e6 < peak < 60e6

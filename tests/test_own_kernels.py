@@ -1,5 +1,6 @@
 """Users' own kernels and samples, written as people write them: each is solved as it stands, or refused."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -233,3 +234,24 @@ def test_files_from_before_these_fixes_predict_as_they_did():
     samples, K = [["a", 0], ["a", 1], ["b", 0]], np.array([[2, 1, 1], [1, 2, 0], [1, 0, 2]])
     loaded = ko.load(folder / "mixed.ko", kernel=kernels.Custom(agreements))
     assert_allclose(loaded.predict(samples), K @ np.linalg.solve(K + np.eye(3), [1, 2, 4]))
+
+
+def test_a_file_from_before_these_fixes_can_be_saved_and_pickled_again(tmp_path):
+    loaded = ko.load(Path(__file__).parent / "saved" / "before_0_2_5" / "subclass.ko", kernel=Quadratic())
+    loaded.save(tmp_path / "again.ko")
+    for copy in (ko.load(tmp_path / "again.ko", kernel=Quadratic()), pickle.loads(pickle.dumps(loaded))):
+        assert_allclose(copy.predict(Z[:, :2]), loaded.predict(Z[:, :2]))
+
+
+def test_an_estimator_from_before_these_fixes_refits_with_the_kernel_as_written():
+    loaded = ko.load(Path(__file__).parent / "saved" / "before_0_2_5" / "estimator.ko", kernel=Quadratic())
+    rows, targets = np.array([[0, 1], [1, 3], [2, 0], [3, 2]]), [1, 2, 0, 4]
+    assert_allclose(loaded.predict(rows), ridge_by_hand(lambda A, B: A @ B.T, rows, targets, rows))
+    assert_allclose(loaded.fit(X, y).predict(Z), ridge_by_hand(Quadratic()))
+
+
+def test_a_column_of_samples_is_not_taken_for_samples_of_one_item():
+    words = ["ab", "bc", "cd", "ad", "abc", "d"]
+    fitted = estimators.KernelRidge(kernel=kernels.Custom(lambda a, b: len({*a} & {*b}))).fit(words, np.arange(6))
+    with pytest.raises(ValueError, match="shape"):
+        fitted.predict(np.array(words)[:, None])

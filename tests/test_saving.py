@@ -153,3 +153,32 @@ def test_files_of_format_version_1_still_open(name):
     scores = getattr(loaded, "decision_function", loaded.predict)(np.array(expected["rows"]))
     assert_allclose(scores, expected["scores"], rtol=1e-7, atol=1e-9)
     assert all(solution.certificate.certified for solution in getattr(loaded, "solutions_", [loaded]))
+
+
+@pytest.mark.parametrize("targets", [1, 2])
+def test_a_file_holds_no_row_of_weight_zero(targets, tmp_path):
+    weights = np.arange(len(X)) % 2
+    estimators.KernelRidge(kernel="rbf").fit(X, X[:, :targets], weights).save(tmp_path / "ridge.ko")
+    assert [row.tobytes() in (tmp_path / "ridge.ko").read_bytes() for row in X] == [*weights]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        estimators.SVC(random_state=np.random.RandomState(0)),
+        estimators.SVCCV(Cs=range(1, 3), cv=2),
+        estimators.KernelRidge(alpha=pd.Series([0.5])),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_parameters_that_fit_takes_can_be_saved(estimator, tmp_path):
+    estimator.fit(X, y).save(tmp_path / "estimator.ko")
+    refitted = clone(ko.load(tmp_path / "estimator.ko")).fit(X, y)
+    assert_array_equal(refitted.predict(UNSEEN), estimator.predict(UNSEEN))
+
+
+def test_overwriting_keeps_permissions_that_the_umask_would_drop(tmp_path):
+    (path := tmp_path / "shared.ko").touch()
+    path.chmod(0o666)
+    ko.svm(X, y).solve().save(path)
+    assert path.stat().st_mode & 0o777 == 0o666

@@ -98,3 +98,28 @@ def test_strong_duality_holds_on_unscaled_features():
 def test_a_target_that_cannot_move_has_no_sensitivity():
     model = ko.kernel_ridge([[0], [1], [2]], [1, 3, 5], kernel=kernels.Linear(), C=np.inf)
     assert verify.sensitivity(model).empty and verify.all(model).holds
+
+
+@pytest.mark.parametrize("loss", [losses.Squared(), losses.Logistic()], ids=repr)
+def test_sensitivity_under_a_constraint_at_a_new_point(loss):
+    model = model_for(loss, 20, kernel=kernels.Linear()).subject_to(ko.constraints.value_at([[0, 0, 0]], lower=1))
+    assert verify.sensitivity(model).holds
+
+
+def test_a_network_is_not_blamed_for_an_exact_model_with_no_minimizer():
+    model = ko.rbf_network(*ko.datasets.moons(20), centers=2, lam=0)
+    assert verify.restriction(model).empty and verify.all(model).holds
+
+
+def test_an_expansion_found_in_w_is_allowed_its_certified_distance_and_no_more():
+    X, y = np.tile([[-0.73, -0.72], [0.57, 0.02], [-1.61, 0.36], [2.31, 0.32]], (2, 1))[:6], [1, -1] * 3
+    model = ko.svm(X, y, kernel=kernels.Linear(), C=30, intercept=False, sample_weight=[1, 1, 1, 0, 2, 0.5])
+    report = verify.expansion(solution := model.representer().solve())
+    assert report.holds and report.figures["tolerance"] < 1e-5
+    assert not verify.expansion(solution, coef=1.001 * solution.coef).holds
+
+
+def test_weak_duality_refuses_a_multiplier_on_a_dropped_row():
+    model = ko.svm([[0], [1], [2]], [0, 1, 1], sample_weight=[1, 1, 0])
+    with pytest.raises(ko.InputError, match=r"alpha\[2\] is not 0"):
+        verify.weak_duality(model, alpha=[1, 0, 1])

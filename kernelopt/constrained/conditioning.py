@@ -100,7 +100,10 @@ class Conditioned:
         if self.length:
             b = self.b + (inner.w[-1] if explicit else beta @ self.extra[:, 0]) / self.length
         wanted, gamma = self.target - self.tilt * b, np.zeros(len(side.level))
-        gamma[self.active] = linalg.solve_triangular(self.L, wanted - beta @ self.U, lower=True, trans=1)
+        forces = wanted - beta @ self.U
+        if self.length:  # they balance β. For a constraint on b alone, `wanted` has lost that to rounding
+            forces -= (self.tilt @ forces + beta.sum()) / self.length**2 * self.tilt
+        gamma[self.active] = linalg.solve_triangular(self.L, forces, lower=True, trans=1)
         if explicit:
             return self._shrunk(inner.w[: self.V.shape[1]]) + wanted @ self.Psi, b, alpha, gamma
         return outer.coefficients(alpha, gamma), b, alpha, gamma

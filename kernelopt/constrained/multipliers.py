@@ -39,6 +39,7 @@ class _Point(NamedTuple):
 
 
 def solve(objective: Objective, engine: str | None, warm_start: Solution | Array | None, limits: Limits) -> Fitted:
+    limits = routing.less_inner_features(objective, limits)
     if not objective.sides:
         return routing.solve(objective, engine, warm_start, limits)
     trace: list[Step] = []
@@ -98,8 +99,9 @@ def _less_constraints(objective: Objective, active: int, limits: Limits) -> Limi
     if limits.memory is None or not objective.sides:
         return limits
     count, rows = len(objective.sides.level), objective.expanded.size
-    own = 22 * count * (rows + count) + 34 * active * (rows + active)
-    memory.require_budget(limits.memory, own + memory.SMALLEST_BUDGET + 1_000 * rows, "these constraints need")
+    own, most = (22 * count * (rows + count) + 34 * held * (rows + held) for held in (active, count))
+    if memory.budget(limits.memory) < own + (rest := memory.SMALLEST_BUDGET + 1_000 * rows):
+        memory.require_budget(limits.memory, most + rest, "these constraints may need")
     return limits._replace(memory=memory.budget(limits.memory) - own)
 
 

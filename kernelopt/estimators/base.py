@@ -181,6 +181,11 @@ class Estimator(BaseEstimator):
             )
         if hasattr(parameters.get("centers"), "columns"):
             parameters["centers"] = vars(self)["centers_"]
+        for name, value in parameters.items():
+            if isinstance(value, np.random.RandomState):  # the fit has used it up
+                parameters[name] = None
+            elif isinstance(value, range) or hasattr(value, "to_numpy"):
+                parameters[name] = np.asarray(value)
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_") and name != "solutions_"}
         content = {
             "solutions": [solution._record() for solution in self.solutions_],

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from .. import cholesky, memory, tall
-from ..arrays import Array, typical
+from ..arrays import Array, take, typical
 from ..certificate.ridge import relative_gaps, relative_gaps_in_w
 from ..kernels import Linear
 from ..solution import Solution
@@ -54,7 +54,9 @@ class Targets(Deferred):
         both = root * _solved(M, root * np.column_stack([y, np.ones(len(y))]))
         b = both[:, :-1].sum(axis=0) / both[:, -1].sum() * whole.intercept
         self.coef, points = both[:, :-1] - both[:, -1:] * b, whole.data.points
-        self.layer: Function = Expansion(whole.kernel, points, self.coef, np.arange(len(y)), "fast", False)
+        used = np.flatnonzero(cost)
+        own = points if len(used) == len(y) else take(points, used)
+        self.layer: Function = Expansion(whole.kernel, own, self.coef[used], used, "fast", False)
         if (phi := whole.kernel.feature_map(points)) and phi.size < len(y):
             self.layer = Hyperplane(Basis(whole.kernel), phi.apply(points).T @ self.coef)
         return b, relative_gaps(gram.matrix, gram.noise, cost, y, self.coef, b if whole.intercept else None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
@@ -11,6 +12,7 @@ from scipy import sparse
 from ..arrays import Array
 from ..certificate import Answer, Certificate, snapped
 from ..errors import NotCertified
+from ..losses import Piecewise
 from ..solution import Fitted, Solution
 from . import solvers
 
@@ -47,10 +49,6 @@ def _answer(form: Form, residuals: tuple[float, float], tol: float) -> Answer:
     b = float(instance.value("b") if "b" in form.variables else instance.multiplier("balance"))
     b -= function.shift + objective.offset
     r = objective.risk.residuals(scores[: objective.size] + b)
-    missed = max(
-        np.max(one.violation()) / (1 + max(np.abs(side.value).max() for side in one.args))
-        for one in instance.problem.constraints
-    )
     certificate = Certificate(
         primal=float(instance.problem.value),
         dual=-np.inf,
@@ -60,15 +58,38 @@ def _answer(form: Form, residuals: tuple[float, float], tol: float) -> Answer:
         rounding=0.0,
         stationarity=residuals[0],
         complementarity=residuals[1],
-        primal_infeasibility=float(missed),
+        primal_infeasibility=float(_missed(instance.problem.constraints)),
         assumptions=(*objective.assumptions, _NO_GAP),
     )
-    exact = snapped(objective.risk, alpha := form._multipliers(instance, r), r)
-    # A row that an added constraint holds back would be moved a long way.
-    size = np.abs(alpha).max()
-    alpha = np.where(np.abs(exact - alpha) <= np.sqrt(tol) * size, exact, alpha)
-    alpha[np.abs(alpha) <= tol * size] = 0
+    alpha = _tidied(form, form._multipliers(instance, r), r, tol)
     return Answer(function, b, (b, b), alpha, scores, certificate, form._gamma(instance))
+
+
+def _missed(constraints: Iterable[cp.Constraint]) -> float:
+    """The largest relative violation."""
+    return max(
+        np.max(one.violation()) / (1 + max(np.abs(side.value).max() for side in one.args)) for one in constraints
+    )
+
+
+def _tidied(form: Form, alpha: Array, r: Array, tol: float) -> Array:
+    """α with exact zeros and bounds where it is near them, as far as the constraints on it allow."""
+    objective, size = form._objective, np.abs(alpha).max()
+    if not isinstance(objective.loss, Piecewise):
+        return alpha
+    exact = np.where(np.abs(alpha) <= tol * size, 0, snapped(objective.risk, alpha, r))
+    for reach in (np.sqrt(tol), tol):
+        tidy = np.where(np.abs(exact - alpha) <= reach * size, exact, alpha)
+        if not form._program.maximizes or _allows(form, objective.unit * tidy, tol):
+            return tidy
+    return alpha
+
+
+def _allows(form: Form, alpha: Array, tol: float) -> bool:
+    variable = form.variables["alpha"]
+    solved, variable.value = variable.value, alpha
+    missed, variable.value = _missed(form._extra.values()), solved
+    return missed <= tol
 
 
 def _residuals(solver: str, data: dict[str, Any], raw: Any) -> tuple[float, float]:

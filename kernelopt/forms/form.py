@@ -4,6 +4,7 @@ import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -131,8 +132,9 @@ class Form(ABC):
                         if rescaled:
                             self._textbook.adopt(instance, list(self._unknowns), solution.intercept)
                         return solution
-            if not objective.sides:
-                existence.refuse_infeasible(self._space)
+            existence.refuse_infeasible(
+                careful_space(replace(objective, sides=None)) if objective.sides else self._space
+            )
             best = Fitted(objective, *self._best(found, tol), tuple(trace))
             if best.certificate.certified:  # w = 0 is optimal
                 return best

@@ -73,7 +73,7 @@ def as_array(X: Any, loose: bool) -> Any:
 
     It is a table if they are rows of one length, unless they are to stay `loose`.
     """
-    if not (loose or isinstance(X, list | tuple) or np.ndim(X) > 2):
+    if not (isinstance(X, list | tuple) or np.ndim(X) > 2 or (loose and np.ndim(X) < 2)):
         return X
     with suppress(ValueError):  # ragged
         if not loose and (table := np.array(X, dtype=object)).ndim == 2:

@@ -20,6 +20,12 @@ class Bundle:
         return Bundle(*(part[rows] for part in self.parts))
 
 
+def dense_entries(operand: Points) -> int:
+    if isinstance(operand, Bundle):
+        return sum(map(dense_entries, operand.parts))
+    return operand.size if isinstance(operand, np.ndarray) else 0
+
+
 class Lazy:
     """Left operands that are made a panel at a time, by the thread that uses them."""
 

@@ -66,7 +66,7 @@ def cross_validation(result: CrossValidation, labels: Any = None, *, ax: Axes | 
     order, ax = np.argsort(result.values), axes(ax)
     values, mean = result.values[order], result.mean[..., order]
     if mean.ndim == 1:
-        error = result.scores.std(axis=0)[order] / np.sqrt(len(result.scores))
+        error = result._standard_error[order]
         values, best = _on_log_axis(ax, values), np.searchsorted(values, result.best)
         ax.fill_between(
             values, mean - error, mean + error, color=BLUE, alpha=0.2, linewidth=0, label="± standard error"

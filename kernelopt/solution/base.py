@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import storage
-from ..arrays import Array, Points, frozen
+from ..arrays import EPS, Array, Points, frozen
 from ..certificate import Certificate
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
@@ -136,8 +136,7 @@ class Solution(Tabular):
             "alpha": alpha,
             "slack": np.asarray(self.slack),
             "role": np.select([bounded != 0, alpha != 0, counted != 0], ["bounded", "free", "inactive"], "dropped"),
-            "gap_share": np.asarray(self.certificate.shares),
-        }
+        } | ({} if self.certificate.per_row is None else {"gap_share": np.asarray(self.certificate.shares)})
 
     def _per_sample(self, name: str) -> Any:
         return self._without_rows(name)
@@ -172,7 +171,15 @@ class Solution(Tabular):
         """The same function as a two-layer network, with a hidden unit for each point whose coefficient is not 0."""
         points, coef = self._terms()
         used = np.flatnonzero(coef) if coef.any() else np.arange(1)
-        return Network(self.kernel, points[used], coef[used], self.intercept, self._predictor.read)
+        points, coef, predictor = points[used], coef[used], self._predictor
+        some = points[:: 1 + len(used) // 16]
+        rounding = EPS * (np.abs(self.kernel(some, points)) @ np.abs(coef)).max()
+        if rounding > 1e-3 * max(np.abs(predictor.scores(some)).max(), predictor.loss.classifies):
+            raise InputError(
+                f"As a network this function would be off by about {rounding:.1g}, since its terms cancel beyond the "
+                "digits of float64. Standardize the features, or use decision_function."
+            )
+        return Network(self.kernel, points, coef, self.intercept, predictor.read)
 
     def exact_bound(self) -> ExactBound:
         """For an RBF network with penalty="kernel": how far its optimum is from that of the exact kernel machine."""
@@ -230,6 +237,9 @@ def not_certified(solution: Solution, tried: list[str], advice: str = "") -> Not
     if type(solution._predictor.loss).__module__.partition(".")[0] != "kernelopt":
         advice += "Test your loss with ko.testing.check_loss. "
     if any("side constraints" in assumption for assumption in certificate.assumptions):
+        advice += "Under C=inf, check that the constraints allow zero loss. " * bool(
+            certificate.primal == np.inf or certificate.primal_infeasibility > 1e-3
+        )
         advice += "Constraints on points very close together lose digits: use a larger step or fewer points. "
     return NotCertified(
         f"No route ({', '.join(dict.fromkeys(tried))}) could prove an answer within tol={certificate.tol:g}; the best "

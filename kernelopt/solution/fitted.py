@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Points, stack
-from ..certificate import Answer
+from ..certificate import Answer, snapped
 from ..errors import InputError
 from ..kernels.centers import Centers
 from ..losses import Piecewise
@@ -18,6 +18,8 @@ from ..sides import Binding
 from ..spaces.functions import Expansion, Hyperplane
 from . import exact_bound
 from .base import Solution, Step
+
+_HAIR = 1e-3  # as a share of α
 
 
 class Fitted(Solution):
@@ -77,14 +79,20 @@ class Fitted(Solution):
         if name == "counted":
             return objective.data.weights > 0
         if name == "bounded":
-            risk, loss = objective.risk, objective.loss
-            if loss.differentiable and not risk.hard:  # Newton's α only nears its bound
-                alpha = risk.cost * loss.slope(risk.residuals(self._answer.scores[: len(alpha)] + self._answer.b))
-            at_bound = (alpha != 0) & ((alpha == risk.box[0]) | (alpha == risk.box[1]))
-            return objective.spread(at_bound & (self._answer.alpha != 0) & isinstance(loss, Piecewise))
+            return objective.spread(self._at_bound() & isinstance(objective.loss, Piecewise))
         risk = objective.risk_of(np.arange(len(self._scores)))
         r = risk.residuals(self._scores)
         return objective.loss.slack(r) if name == "slack" else r if self.classes is None else risk.sign * self._scores
+
+    def _at_bound(self) -> Array:
+        """Newton's α only nears its bound, and balancing moves any α a hair off it, so the residuals have a say."""
+        risk, alpha = self._objective.risk, self._answer.alpha
+        r = risk.residuals(self._answer.scores[: len(alpha)] + self._answer.b)
+        if risk.loss.differentiable and not risk.hard:
+            meant = risk.cost * risk.loss.slope(r)
+        else:
+            meant = np.where(np.isclose(meant := snapped(risk, alpha, r), alpha, _HAIR, 0), meant, alpha)
+        return (alpha != 0) & (meant != 0) & ((meant == risk.box[0]) | (meant == risk.box[1]))
 
     @cached_property
     def constraints(self) -> tuple[Binding, ...]:

@@ -30,6 +30,8 @@ def write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
             np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **encoder.finished())
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(mode)  # which the umask has narrowed
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

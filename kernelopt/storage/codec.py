@@ -126,7 +126,13 @@ class Encoder:
             for position, code in enumerate(self._code):
                 if code is value:
                     gamma = self.encode(value.gamma) if isinstance(value, kernels.Gaussian) else None
-                    return {"user_code": [position, [_name(code) for code in self._code], gamma]}
+                    return {
+                        "user_code": [
+                            position,
+                            [*map(_name, self._code)],
+                            *[gamma] * (not isinstance(value, _Inherited)),
+                        ]
+                    }
         raise InputError(
             f"A {type(value).__name__} cannot be saved without pickle. Use numbers, text, arrays, lists, tuples, sets "
             "and dicts for samples, labels and settings, or pickle the model."
@@ -157,6 +163,10 @@ class _LossLeftOut(losses.Piecewise):
         raise InputError("This model has a loss of your own, which a file cannot hold. Use ko.load(path, loss=...).")
 
 
+class _Inherited:
+    """Marks what `_as_inherited` has made."""
+
+
 def _as_inherited(code: Any) -> Any:
     """Before 0.2.5 a subclass kept a built-in parent's tiles and φ, and a model saved then was solved with those."""
     parent = next((kind for kind in type(code).__mro__ if kind in _TAGS), None)
@@ -167,10 +177,9 @@ def _as_inherited(code: Any) -> Any:
     ]
     if not lost:
         return code
+    members = {name: getattr(parent, name) for name in lost} | {"__reduce__": lambda _: (_as_inherited, (code,))}
     twin = inputs.detached(code)
-    object.__setattr__(
-        twin, "__class__", type(_name(code), (type(code),), {name: getattr(parent, name) for name in lost})
-    )
+    object.__setattr__(twin, "__class__", type(_name(code), (type(code), _Inherited), members))
     return twin
 
 
@@ -184,7 +193,8 @@ class Decoder:
         self.arrays, self.loss = dict(arrays), loss and inputs.detached(loss)
         self.code = [inputs.detached(code) if isinstance(code, kernels.Kernel) else code for code in user_code(kernel)]
 
-    def decode(self, node: Any) -> Any:
+    def decode(self, node: Any, migrates: bool = True) -> Any:
+        """An estimator's parameters are for its next fit, so their kernel never `migrates`."""
         if not isinstance(node, dict):
             return node
         ((tag, body),) = node.items()
@@ -192,7 +202,7 @@ class Decoder:
             return _COLLECTIONS[tag](map(self.decode, body))
         match tag:
             case "dict":
-                return {self.decode(key): self.decode(item) for key, item in body}
+                return {self.decode(key): self.decode(item, migrates and key != "parameters") for key, item in body}
             case "slice":
                 return slice(*body)
             case "array":
@@ -225,11 +235,11 @@ class Decoder:
                     )
                 code = self.code[body[0]]
                 if len(body) == 2:
-                    return _as_inherited(code)
+                    return _as_inherited(code) if migrates else code
                 if body[2] is not None and code.sigma is None and code.gamma is None:  # its width came from the data
                     vars(code := inputs.detached(code)).update(gamma=self.decode(body[2]))
                 return code
         kind, fields = _CLASSES[tag]
         built: Any = object.__new__(kind)
-        vars(built).update({name: self.decode(body[name]) for name in fields.split()})
+        vars(built).update({name: self.decode(body[name], migrates) for name in fields.split()})
         return built.borrowing(*built.points) if isinstance(vars(built).get("points"), _Loan) else built

@@ -111,8 +111,11 @@ def _certified(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: 
     started, trace, best = time.perf_counter(), [], None
     gap, last, idle = np.inf, np.inf, 0
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar, suppress(np.linalg.LinAlgError):
-        for candidate, sums in newton(rows, start, intercept, limits.tol, cold):
+        for number, (candidate, sums) in enumerate(newton(rows, start, intercept, limits.tol, cold)):
             certificate = judge(candidate, sums, intercept, unit, limits.tol)
+            if not (number or cold or certificate.certified):  # stopping at a warm start would gain nothing
+                best = candidate, sums, certificate
+                continue
             trace.append(Step(ENGINE, time.perf_counter() - started, certificate.primal, certificate.dual))
             bar.update(ENGINE, certificate.relative_gap)
             if best is None or certificate.gap < best[2].gap:

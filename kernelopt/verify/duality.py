@@ -38,14 +38,14 @@ def weak_duality(model: Model, alpha: Any = None, coef: Any = None, b: float = 0
     if risk.hard and coef is None:  # a random function would not be feasible
         solution = model.solve()
         coef, b = solution.coef, solution.intercept
-    K, count = objective.kernel(objective.X), len(model.y)
+    K = objective.kernel(objective.X)
     if alpha is None:
         multipliers = feasible(
             risk, (1 / np.trace(K) if risk.hard else risk.cost) * random.uniform(-1, 1, len(K)), objective.intercept
         )
     else:
-        multipliers = inputs.vector("alpha", alpha, count)[objective.rows] / objective.unit
-    v = random.normal(size=len(K)) / len(K) if coef is None else inputs.vector("coef", coef, count)[objective.rows]
+        multipliers = objective.gathered("alpha", alpha) / objective.unit
+    v = random.normal(size=len(K)) / len(K) if coef is None else objective.gathered("coef", coef)
     b = inputs.scalar("b", b, signed=True) * objective.intercept - objective.offset
     beta, (lower, upper) = risk.sign * multipliers, risk.box
     primal = objective.unit * (v @ K @ v / 2 + risk.total(risk.residuals(K @ v + b)))
@@ -115,7 +115,7 @@ def complementary_slackness(subject: Model | Solution, tol: float = 1e-6) -> Rep
     """
     solution = solved(subject, tol)
     table, tolerance = solution.table(), _allowed_gap(solution, tol)
-    worst, where = int(table["gap_share"].argmax()), next(iter(table))
+    worst, where = int(np.asarray(solution.certificate.shares).argmax()), next(iter(table))
     figures: dict[str, Any] = {
         f"{role} rows": int(np.sum(table["role"] == role)) for role in ("inactive", "free", "bounded")
     }

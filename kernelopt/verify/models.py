@@ -101,7 +101,11 @@ def restriction(network: Model, exact: Solution | None = None, tol: float = 1e-6
     if not isinstance(centers := network.kernel, Centers):
         raise InputError("This model is not an RBF network. Give one from ko.rbf_network.")
     require_own(whole := _variant(network, kernel=centers.kernel), exact=exact)
-    restricted, exact = network.solve(tol), exact or whole.solve(tol)
+    restricted = network.solve(tol)
+    try:
+        exact = exact or whole.solve(tol)
+    except NoSolution as error:
+        return Report(claim, True, {"network": restricted.objective}, f"For the exact model: {error}", empty=True)
     figures = {"network": restricted.objective, "exact": exact.objective, "tolerance": exact.certificate.gap}
     note = "" if centers.whitened else 'With penalty="ridge" it is a different model, which the claim does not cover.'
     return Report(claim, bool(exact.certificate.dual <= restricted.objective), figures, note)
@@ -115,6 +119,10 @@ def expansion(subject: Model | Solution, X: Any = None, coef: Any = None) -> Rep
     K, coef = solution.kernel(rows, points), own if coef is None else inputs.vector("coef", coef, len(own))
     difference = np.abs(K @ coef + solution.intercept - solution.decision_function(rows)).max()
     tolerance = 1e-10 * (np.abs(K) @ np.abs(coef) + abs(solution.intercept)).max()
+    if coef is own and solution._predictor.function.terms() is None and (unit := solution._predictor.penalty_weight):
+        # Found in w, the function is this far from the one that its support vectors give.
+        apart = solution.certificate.stationarity * np.sqrt(2 * solution.objective / unit)
+        tolerance += apart * np.sqrt(solution.kernel.evaluator(rows, "exact").whole().diagonal(rows).max())
     figures = {"hidden units": np.count_nonzero(coef), "largest difference": difference, "tolerance": tolerance}
     return Report(
         "Expansion: f is a weighted sum of kernel values, a two-layer network.", bool(difference <= tolerance), figures
