@@ -12,7 +12,7 @@ class Pairs:
     """
 
     def __init__(self, sizes: Array, first: Array, second: Array) -> None:
-        sides = np.column_stack([first, second])
+        self.sides = sides = np.column_stack([first, second])
         counts = sizes[sides.ravel()]
         ends = counts.cumsum()
         self.bounds = np.append(0, ends[1::2])  # where each pair's entries start, and the last ones end

@@ -1,4 +1,4 @@
-"""Pairs of small classes, which are solved and judged together."""
+"""Pairs of classes that are solved and judged without a model for each."""
 
 import pickle
 
@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 
 import kernelopt as ko
-from kernelopt.certificate.pairs import relative_gaps
+from kernelopt.certificate.pairs import gaps_if_clear, near_margins, relative_gaps, scores_of
 from kernelopt.estimators import SVC
 from kernelopt.objective import Risk
 from kernelopt.pairs import Pairs
@@ -96,9 +96,49 @@ def test_the_joint_gap_is_primal_less_dual_at_the_best_intercept(seed, damage):
         primal = half + C * np.maximum(0, 1 - sign * (scores + (sign - scores)[:, None])).sum(axis=1).min()
         expected.append(1 - (alpha[own].sum() - half) / primal)
     risk = Risk.of(ko.losses.Hinge(), pairs.sign, np.full(len(alpha), C), 0.0)
-    assert_allclose(relative_gaps(K, np.ones(len(K)), pairs, risk, alpha)[0], expected, atol=1e-10)
+    assert_allclose(
+        relative_gaps(scores_of(K, pairs, pairs.sign * alpha), np.ones(len(K)), pairs, risk, alpha)[0],
+        expected,
+        atol=1e-10,
+    )
     alpha[0] = 1.01 * C
-    assert relative_gaps(K, np.ones(len(K)), pairs, risk, alpha)[0][0] == np.inf
+    assert relative_gaps(scores_of(K, pairs, pairs.sign * alpha), np.ones(len(K)), pairs, risk, alpha)[0][0] == np.inf
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize(("sizes", "apart"), [([500, 700, 30], 1), ([1400, 1300, 5], 2), ([2500, 2000, 9], 8)])
+def test_the_gap_of_large_classes_holds_on_all_their_rows(kernel, sizes, apart):
+    X, y = classes_of(sizes)
+    X[np.arange(len(y)), y] += 2 * apart
+    fitted = SVC(kernel=kernel, gamma=0.05, decision_function_shape="ovo").fit(X, y)
+    assert fitted.solutions_.make.certified.all()
+    scores, own = fitted.decision_function(X), y[fitted.support_]
+    K = pairwise_kernels(fitted.support_vectors_, metric=kernel, filter_params=True, gamma=0.05)
+    for pair, (i, j) in enumerate([(0, 1), (0, 2), (1, 2)]):
+        beta = fitted.dual_coef_[j - 1] * (own == i) + fitted.dual_coef_[i] * (own == j)
+        losses = np.maximum(0, 1 - np.append(scores[y == i, pair], -scores[y == j, pair]))
+        primal, dual = beta @ K @ beta / 2 + losses.sum(), np.abs(beta).sum() - beta @ K @ beta / 2
+        assert abs(beta.sum()) < 1e-10 and np.abs(beta).max() <= 1 and -1e-10 < 1 - dual / primal < 1e-6
+
+
+def test_rows_that_were_left_out_must_stay_clear_of_their_margin():
+    x, sign, alpha = np.array([-9, -1, 1, 1.01, 9]), np.array([-1.0, -1, 1, 1, 1]), np.array([0, 0.5, 0.5, 0, 0])
+    near = near_margins(risk := Risk.of(ko.losses.Hinge(), sign, np.ones(5), 0.0), alpha, x)
+    assert near.tolist() == [1, 2, 3]
+    judged = x[near], np.ones(3), Pairs(np.array([1, 2]), *np.triu_indices(2, 1)), risk.take(near), alpha[near]
+    assert gaps_if_clear(*judged, 0.0, 1.0)[0] < 1e-12
+    assert gaps_if_clear(*judged, 0.1, 1.0)[0] == gaps_if_clear(*judged, 0.0, 1e15)[0] == np.inf
+
+
+def test_a_pair_with_more_support_vectors_than_its_probe_showed_is_solved_apart():
+    X, y = classes_of([2400, 2400, 5])
+    X[np.arange(len(y)), y] += 16
+    for k in (0, 1):  # the probe takes every 50th row
+        X[np.flatnonzero(y == k)[1::10]] = np.random.default_rng(k).normal(size=(240, 4))
+    fitted = SVC(gamma=0.05, decision_function_shape="ovo").fit(X, y)
+    assert fitted.solutions_.make.certified.tolist() == [False, True, True]
+    peer = svm.SVC(gamma=0.05, tol=1e-6, decision_function_shape="ovo").fit(X, y)
+    assert_allclose(fitted.decision_function(X[:99]), peer.decision_function(X[:99]), atol=5e-3)
 
 
 def test_overflow_is_refused_in_new_rows_and_ignored_in_rows_of_no_weight():

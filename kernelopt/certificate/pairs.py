@@ -2,16 +2,22 @@
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, where_true
 from ..compiled import compiled
 from ..objective import Risk
 from ..pairs import Pairs
 
+_CLEAR = 0.05  # by how much a row must clear its margin to be left out
 
-def relative_gaps(K: Array, noise: Array, pairs: Pairs, risk: Risk, alpha: Array) -> tuple[Array, Array]:
+
+def scores_of(K: Array, pairs: Pairs, beta: Array) -> Array:
+    _add_scores(K, pairs.row, pairs.bounds, beta, scores := np.zeros(len(beta)))
+    return scores
+
+
+def relative_gaps(scores: Array, noise: Array, pairs: Pairs, risk: Risk, alpha: Array) -> tuple[Array, Array]:
     """Each pair's relative gap, and its intercept. An entry of K is off by at most EPS times its two rows' `noise`."""
-    beta, scores, noise = risk.sign * alpha, np.zeros(len(alpha)), noise[pairs.row]
-    _add_scores(K, pairs.row, pairs.bounds, beta, scores)
+    beta, noise = risk.sign * alpha, noise[pairs.row]
     b = _best_intercepts(pairs, risk, scores)
     shift = b[pairs.pair]
     error = EPS * (pairs.total(alpha * noise)[pairs.pair] * noise + np.abs(shift) + np.abs(scores + shift))
@@ -21,6 +27,24 @@ def relative_gaps(K: Array, noise: Array, pairs: Pairs, risk: Risk, alpha: Array
     gap = pairs.total(worst + 2 * alpha * error) + np.abs(pairs.total(beta)) * (np.abs(b) + risk.scale)
     feasible = pairs.total(alpha != risk.boxed(alpha)) == 0
     return np.where(feasible & (primal > 0), gap / primal + 8 * EPS, np.inf), b
+
+
+def near_margins(risk: Risk, alpha: Array, scores: Array) -> Array:
+    """The rows of one SVM that can matter while its intercept stays near the one in `scores`."""
+    r, idle = risk.residuals(scores), alpha == 0
+    return where_true(~(idle & (r < min(r.max(initial=-np.inf, where=idle), 0) - _CLEAR)))
+
+
+def gaps_if_clear(
+    scores: Array, noise: Array, pairs: Pairs, risk: Risk, alpha: Array, guesses: Array, loudest: float
+) -> tuple[Array, Array]:
+    """`relative_gaps` on the rows `near_margins` at the intercepts `guesses`, or infinity if another might have a loss.
+
+    No row has more noise than the `loudest`.
+    """
+    gaps, b = relative_gaps(scores, noise, pairs, risk, alpha)
+    blur = np.abs(b - guesses) + EPS * (pairs.total(alpha * noise[pairs.row]) * loudest + np.abs(b))
+    return np.where(blur < _CLEAR / 2, gaps, np.inf), b
 
 
 @compiled

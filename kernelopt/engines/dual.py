@@ -11,8 +11,10 @@ from .survey import Survey, survey
 
 
 class Dual:
-    def __init__(self, risk: Risk, intercept: bool, beta: Array) -> None:
+    def __init__(self, risk: Risk, intercept: bool, beta: Array, stretches: bool = True) -> None:
+        """Unless the certificate `stretches` a function to clear its margins, the estimated gap does not either."""
         self.risk, self.intercept, self.beta = risk, intercept, beta
+        self.margin = risk.margin if stretches else np.inf
         self.lower, self.upper = risk.signed_box
         self.wanted, self.rounding = risk.sign * risk.target, 0.0
 
@@ -39,7 +41,7 @@ class Dual:
             risk.epsilon,
             self.intercept,
             self.value,
-            self.mass / risk.margin,
+            self.mass / self.margin,
         )
         self.up, self.down, self.b, self.violation, self.gap, self.relative_gap = found
 

@@ -30,9 +30,9 @@ def rounds(
     """Rounds toward a relative gap of `goal`, at most one for each row of `estimates`.
 
     Given the address of `sweep` in K's type, and a Gaussian's `left` and transposed `right` operands, it computes its
-    own rows. Otherwise it returns for the new rows that it wants, and starts without more once they are `supplied`.
-    Returns the number of rounds, whether the last made headway, their work, the rows wanted, the count of those kept,
-    the block, its members, and the arguments of `Dual.account`.
+    own rows while K has room. Otherwise it returns for the new rows that it wants, and starts without more once they
+    are `supplied`. Returns the number of rounds, whether the last made headway, their work, the rows wanted, the count
+    of those kept, the block, its members, and the arguments of `Dual.account`.
     """
     made, moving, work, gain, growth, length, wanted = 0, True, 0.0, 0.0, 0.0, 0.0, rows[:0]
     while True:
@@ -48,7 +48,7 @@ def rounds(
             up, down, b, _BAND * violation, slots, beta, 0 if supplied and not made else least
         )
         if len(new):
-            if not sweep:
+            if not sweep or count + len(new) > len(K):
                 wanted = new
                 break
             _keep(team, sweep, left, right, new, K, slots, count)

@@ -113,12 +113,16 @@ class SVC(Classifier, _SupportVectors):
     def _adopt_together(
         self, together: Together, apart: dict[int, Solution], problems: Sequence[Subproblem], X: Points, y: Array
     ) -> None:
-        solutions, places = OnDemand(len(problems), together, dict(apart)), np.array([*apart], int)
-        if not (shared := together.layers()):
+        solutions = OnDemand(len(problems), together, dict(apart))
+        functions = {index: one._predictor.function for index, one in apart.items()}
+        plain = {index: function for index, function in functions.items() if joint.is_plain(function)}
+        if not (together.certified.any() and (shared := together.layers(plain))):
             self._adopt([*solutions], problems, X, y)
             return
-        others = joint.layers([*apart.values()], [problems[k].rows for k in apart], self._groups(y)) if apart else []
-        each = [] if others else [(one._predictor.function, np.array([k])) for k, one in enumerate(apart.values())]
+        rest = [index for index in apart if index not in plain]
+        places, rows = np.array(rest, int), [problems[index].rows for index in rest]
+        others = joint.layers([apart[index] for index in rest], rows, self._groups(y)) if rest else []
+        each = [] if others else [(functions[index], np.array([k])) for k, index in enumerate(rest)]
         self.solutions_ = solutions
         self._score_by(shared + [(layer, places[outputs]) for layer, outputs in others + each])
         self.intercept_, self._intercepts = together.intercepts.copy(), together.intercepts.copy()

@@ -34,7 +34,7 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
         return [(replace(functions[0]._prepared, v=weights), np.arange(len(functions)))]
     if type(kernel := solutions[0]._predictor.kernel) is Linear:
         return [(Hyperplane(Basis(kernel), np.column_stack([one.w() for one in functions])), np.arange(len(functions)))]
-    if not all(isinstance(one, Expansion) and one.precision == "fast" and not one.anchored for one in functions):
+    if not all(map(is_plain, functions)):
         return []
     own_rows = [own[function.rows] for own, function in zip(rows, functions, strict=True)]
     points, places = _distinct_points(functions, own_rows, len(groups))
@@ -50,6 +50,11 @@ def layers(solutions: Sequence[Solution], rows: list[Array], groups: Array) -> l
         layer = replace(functions[0], points=take(points, places[distinct]), v=weights, rows=distinct)
         found.append((layer, outputs))
     return found
+
+
+def is_plain(function: Function) -> TypeGuard[Expansion]:
+    """Whether it can share a layer with others."""
+    return isinstance(function, Expansion) and function.precision == "fast" and not function.anchored
 
 
 def _distinct_points(functions: list[Expansion], rows: list[Array], count: int) -> tuple[Points, Array]:
