@@ -38,9 +38,9 @@ def monomial_levels(width: int, degree: int) -> Iterator[tuple[Array, Array, Arr
     """
     first, run, multinomial = np.array([width]), np.array([0]), np.array([1.0])
     for level in range(1, degree + 1):
-        starts = np.searchsorted(first, np.arange(width))
-        parent = np.concatenate([np.arange(start, len(first)) for start in starts])
-        variable = np.repeat(np.arange(width), len(first) - starts)
+        counts = len(first) - first.searchsorted(np.arange(width))  # each variable extends the last so many
+        variable = np.arange(width).repeat(counts)
+        parent = np.arange(len(variable)) + (len(first) - counts.cumsum())[variable]
         run = np.where(first[parent] == variable, run[parent] + 1, 1)
         first, multinomial = variable, multinomial[parent] * level / run
         yield parent, variable, multinomial
