@@ -185,17 +185,13 @@ def row_labels(X: Any) -> Array | None:
 
 def require_order(name: str, values: Any, index: Array | None) -> None:
     """Rows are matched by position, where pandas would match a series with X's `index` by its labels."""
-    if index is None or not hasattr(values, "reindex") or values.index.shape != index.shape:
+    if index is None or (own := row_labels(values)) is None or own.shape != index.shape:
         return
-    import pandas  # loaded already, since this is a series
+    import pandas  # loaded already. It takes a missing label to equal itself
 
-    labels, wanted = values.index.to_flat_index(), pandas.Index(index, tupleize_cols=False)
-    if (
-        not labels.equals(wanted)
-        and labels.is_unique
-        and labels.isin(wanted).all()
-        and (labels.get_indexer(wanted) != np.arange(len(index))).any()
-    ):
+    labels, wanted = (pandas.Index(one, one.dtype, tupleize_cols=False) for one in (own, index))
+    shuffled = not labels.equals(wanted) and labels.is_unique and labels.isin(wanted).all()
+    if shuffled and (labels.get_indexer(wanted) != np.arange(len(index))).any():
         raise InputError(
             f"{name} has the same row labels as X in another order, and rows are matched by position. "
             f"Pass {name}.loc[X.index], or {name}.to_numpy() if its order is right."

@@ -153,3 +153,9 @@ def test_a_network_whose_terms_would_cancel_is_refused(random):
     assert np.abs(QUADRATIC(X) @ solution.coef + solution.intercept - solution.predict(X)).max() > 1
     with pytest.raises(ko.InputError, match="Standardize"):
         solution.network()
+
+
+def test_a_network_may_be_zero_at_most_of_its_centers():
+    x, spike = np.arange(41)[:, None], np.eye(41)[20]
+    network = ko.kernel_ridge(x, spike, kernel=kernels.Gaussian(sigma=2), C=np.inf).solve().network()
+    assert_allclose(network.activations(x) @ network.weights + network.bias, spike, atol=1e-6)

@@ -225,6 +225,8 @@ def test_a_solution_prints_its_summary():
     [
         ["a", "b", "c", None],
         [0, 1, 2, np.nan],
+        pd.Index([1, None, 2, 3], dtype="Int64"),
+        pd.IntervalIndex.from_tuples([(0, 2), (1, 3), (2, 4), None]),
         pd.array(["a", "b", "c", None], "string"),
         pd.to_datetime(["2020", "2021", "2022", None]),
         pd.MultiIndex.from_product([[0, 1], ["a", np.nan]]),

@@ -20,7 +20,7 @@ def relative_gaps(scores: Array, noise: Array, pairs: Pairs, risk: Risk, alpha: 
     beta, noise = risk.sign * alpha, noise[pairs.row]
     b = _best_intercepts(pairs, risk, scores)
     shift = b[pairs.pair]
-    error = EPS * (pairs.total(alpha * noise)[pairs.pair] * noise + np.abs(shift) + np.abs(scores + shift))
+    error = EPS * (_reach(pairs, alpha, noise)[pairs.pair] * noise + np.abs(shift) + np.abs(scores + shift))
     r, conjugates = risk.residuals(scores + shift), risk.conjugates(alpha)
     worst = np.maximum(*(risk.shares(r + off, alpha, conjugates) for off in (error, -error)))
     primal = pairs.total(beta * scores / 2 + risk.cost * risk.loss.value(r))
@@ -43,8 +43,13 @@ def gaps_if_clear(
     No row has more noise than the `loudest`.
     """
     gaps, b = relative_gaps(scores, noise, pairs, risk, alpha)
-    blur = np.abs(b - guesses) + EPS * (pairs.total(alpha * noise[pairs.row]) * loudest + np.abs(b))
+    blur = np.abs(b - guesses) + EPS * (_reach(pairs, alpha, noise[pairs.row]) * loudest + np.abs(b))
     return np.where(blur < _CLEAR / 2, gaps, np.inf), b
+
+
+def _reach(pairs: Pairs, alpha: Array, noise: Array) -> Array:
+    """A score's error per EPS and unit of noise. Its terms are added one class after the other, so each adds to it."""
+    return pairs.total(alpha * noise) * (1 + pairs.total(np.sign(alpha)) / 4)
 
 
 @compiled

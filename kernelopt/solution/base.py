@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import storage
-from ..arrays import EPS, Array, Points, frozen
+from ..arrays import Array, Points, frozen
 from ..certificate import Certificate
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
@@ -171,15 +171,7 @@ class Solution(Tabular):
         """The same function as a two-layer network, with a hidden unit for each point whose coefficient is not 0."""
         points, coef = self._terms()
         used = np.flatnonzero(coef) if coef.any() else np.arange(1)
-        points, coef, predictor = points[used], coef[used], self._predictor
-        some = points[:: 1 + len(used) // 16]
-        rounding = EPS * (np.abs(self.kernel(some, points)) @ np.abs(coef)).max()
-        if rounding > 1e-3 * max(np.abs(predictor.scores(some)).max(), predictor.loss.classifies):
-            raise InputError(
-                f"As a network this function would be off by about {rounding:.1g}, since its terms cancel beyond the "
-                "digits of float64. Standardize the features, or use decision_function."
-            )
-        return Network(self.kernel, points, coef, self.intercept, predictor.read)
+        return Network(self.kernel, points[used], coef[used], self.intercept, self._predictor.read)
 
     def exact_bound(self) -> ExactBound:
         """For an RBF network with penalty="kernel": how far its optimum is from that of the exact kernel machine."""

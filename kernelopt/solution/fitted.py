@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Points, stack
+from ..arrays import EPS, Array, Points, stack
 from ..certificate import Answer, snapped
 from ..errors import InputError
 from ..kernels.centers import Centers
@@ -17,7 +17,7 @@ from ..predictor import Predictor
 from ..sides import Binding
 from ..spaces.functions import Expansion, Hyperplane
 from . import exact_bound
-from .base import Solution, Step
+from .base import Network, Solution, Step
 
 _HAIR = 1e-3  # as a share of α
 
@@ -66,6 +66,17 @@ class Fitted(Solution):
         own, extra = np.split(coef, [objective.size])
         points = stack([points, objective.expanded.X[objective.size :]]) if len(extra) else points
         return points, np.append(objective.spread(own), extra)
+
+    def network(self) -> Network:
+        network = super().network()
+        some = network.centers[:: 1 + len(network.weights) // 16]
+        rounding = EPS * (np.abs(self.kernel(some, network.centers)) @ np.abs(network.weights)).max()
+        if rounding > 1e-3 * self._objective.risk.scale:
+            raise InputError(
+                f"As a network this function would be off by about {rounding:.1g}, since its terms cancel beyond the "
+                "digits of float64. Standardize the features, or use decision_function."
+            )
+        return network
 
     @cached_property
     def _scores(self) -> Array:
