@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy import sparse
 
-from .arrays import dense, squared_norms
+from .arrays import EPS, dense, squared_norms
 from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
@@ -37,8 +37,7 @@ TINY = 100  # rows, up to which pairwise moves would not repay loading numba
 SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats steps on all rows, and pairwise moves
 # Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
 SMALL, SMALL_IF_ONCE = 400, 650
-EXTENDED = 1_000  # rows whose scores are computed in np.longdouble as a last resort
-LARGEST = 3_000  # rows whose Gram matrix is factored at all
+LARGEST, LARGEST_IF_ONCE = 3_000, 8_000  # rows whose Gram matrix is factored at all
 
 
 class Route(NamedTuple):
@@ -166,7 +165,7 @@ class Planner:
             return self.features if self.linear else self.exact
 
         if self.factorable:
-            extends = objective.size <= EXTENDED and self.phi is None
+            extends = not self.linear and 56 * objective.size**2 <= self.memory and self.extended.eps < EPS
             return self._direct(exact, _dense) + (self._direct(lambda: self.extended, _dense) if extends else [])
         method = _stepping(interior_point, partial(IterativeSteps, accuracy=1e-4))
         barrier = Route("interior_point", self._quickest, method)
@@ -174,7 +173,8 @@ class Planner:
 
     def on_request(self) -> list[Route]:
         risk = self.objective.risk
-        applies = self.factorable and self.objective.penalized and risk.loss.differentiable and not risk.hard
+        small = self.factorable and self.objective.size <= LARGEST
+        applies = small and self.objective.penalized and risk.loss.differentiable and not risk.hard
         return [
             Route(name, lambda: self.exact, partial(descent, drops_k=drops)) for name, drops in DESCENTS.items()
         ] * applies
@@ -203,7 +203,8 @@ class Planner:
 
     @property
     def factorable(self) -> bool:
-        return self.objective.size <= LARGEST and 32 * self.objective.size**2 <= self.memory
+        size, once = self.objective.size, self.objective.loss.quadratic and not self.objective.risk.hard
+        return size <= (LARGEST_IF_ONCE if once else LARGEST) and 32 * size**2 <= self.memory
 
     @cached_property
     def features(self) -> Space:
@@ -226,9 +227,9 @@ class Planner:
         return KernelSpace(self.objective, "extended")
 
     def _direct(self, space: Callable[[], Space], steps: Callable[[Space, Job], Steps]) -> list[Route]:
-        risk = self.objective.risk
+        risk, on_gram = self.objective.risk, steps is _dense
         methods = [newton] * (risk.loss.differentiable and not risk.hard)
-        methods += [interior_point] * isinstance(risk.loss, Piecewise)
+        methods += [interior_point] * (isinstance(risk.loss, Piecewise) and not (on_gram and self._one_factor_will_do))
         return [Route(method.__name__, space, _stepping(method, steps)) for method in methods]
 
     def _iterative(self, space: Callable[[], Space], last: bool = False) -> list[Route]:

@@ -10,6 +10,7 @@ import numpy as np
 from . import memory, parallel
 from .arrays import Array, Points, take
 from .kernels import Kernel
+from .kernels.base import recentered_on
 from .kernels.tiles import Evaluator
 
 _COSTLY = 20  # the cost of an entry from which looking it up is faster than computing it again
@@ -26,7 +27,7 @@ class Stored:
     def of(kernel: Kernel, X: Points) -> Stored | None:
         """The matrix if it is costly and fits, or else the rows made ready for it. None if neither would help."""
         count = X.shape[0]
-        if kernel.feature_map(X):
+        if kernel.feature_map(X) or recentered_on(kernel, X) is not kernel:
             return None
         with parallel.numerics():
             base = kernel.evaluator(X, "fast")

@@ -295,3 +295,33 @@ def test_a_linear_model_pinned_at_the_origin_is_one_with_no_intercept(loss):
     pinned = model_for(loss, 2500, kernel=kernels.Linear()).subject_to(value_at([[0, 0, 0]], lower=0, upper=0))
     plain = model_for(loss, 2500, kernel=kernels.Linear(), intercept=False)
     assert pinned.solve().objective == pytest.approx(plain.solve().objective, rel=2e-6)
+
+
+GRID = np.linspace(-2, 2, 20)[:, None] * [1, 0, 0]
+BENDS = linear(np.diff(np.eye(20), 2, axis=0), GRID, lower=0)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "constraint"),
+    [
+        (kernels.Linear(), BENDS),
+        (kernels.Linear().on([0]) + kernels.Gaussian().on([1]), BENDS),
+        (kernels.Gaussian().on([1]), monotone(Z, 0, 0.1)),
+        (kernels.Gaussian(), equal_means(np.arange(2 * len(X)) < len(X))),
+    ],
+)
+def test_a_constraint_that_every_function_meets_changes_nothing(kernel, constraint, random):
+    model = ko.kernel_ridge(np.vstack([X, X]), random.normal(size=2 * len(X)), kernel=kernel)
+    constrained = model.subject_to(constraint)
+    for solution in (constrained.solve(solver="newton"), constrained.dual().solve()):
+        assert solution.objective == pytest.approx(model.solve().objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("at", [0, 20])
+def test_a_cubic_of_a_raw_feature_can_be_pinned(at, random):
+    x = random.uniform(0, 100, (2100, 1))
+    y = 100 * x[:, 0] / (10 + x[:, 0]) + random.normal(0, 15, len(x))
+    model = ko.kernel_ridge(x, y, kernel=(cubic := kernels.Polynomial(3)), C=100)
+    features = (cubic.features(x) - cubic.features([[at]]))[:, 1:]  # f(at) = 0 fixes b
+    least = np.linalg.lstsq(np.vstack([10 * features, np.eye(3)]), np.append(10 * y, [0] * 3))[1].item() / 2
+    assert model.subject_to(value_at([[at]], lower=0, upper=0)).solve().objective == pytest.approx(least, rel=2e-6)

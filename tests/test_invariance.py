@@ -1,5 +1,7 @@
 """Changes to the data that must leave the answer as it was."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import kernelopt as ko
-from kernelopt import kernels
-from tests.samples import LOSSES, classification, regression
+from kernelopt import kernels, losses
+from tests.samples import LOSSES, classification, model_for, regression
 
 seeds, any_loss = st.integers(0, 10_000), st.sampled_from(LOSSES)
 shift_free = st.sampled_from(
@@ -78,3 +80,14 @@ def test_c_and_lam_state_the_same_problem(loss, kernel, seed):
     X, y = data(loss, seed)
     by_lam = solve(X, y, kernel=kernel, loss=loss, lam=0.05)
     assert_same(by_lam, X, solve(X, y, kernel=kernel, loss=loss, C=1 / (0.05 * 24)), X, factor=0.05)
+
+
+@pytest.mark.parametrize("loss", [losses.Hinge(), losses.EpsilonInsensitive(0.1), losses.Squared()], ids=repr)
+@pytest.mark.parametrize("linear", [kernels.Linear(), 0.5 * kernels.Linear().on([0, 2])], ids=str)
+def test_a_far_origin_does_not_matter_to_the_linear_part_of_a_sum(loss, linear):
+    near = model_for(loss, 300, kernel=kernels.Gaussian(gamma=0.3) + linear, C=100)
+    far = ko.Model(X := near.X + np.array([1e6, 0, 2020]), near.y, kernel=near.kernel, loss=loss, C=100)
+    one, other = near.solve(), pickle.loads(pickle.dumps(far.solve()))
+    assert other.objective == pytest.approx(one.objective, rel=2e-6)
+    apart = other.decision_function(X) - one.decision_function(near.X)
+    assert np.abs(apart).max() < 0.02

@@ -91,3 +91,15 @@ def test_stalled_conjugate_gradients_get_a_larger_factor_or_a_whole_one(rows, me
     assert len(held) == 1 and bool(made) == factored and (factored or held[0].rank == held[0].largest_rank)
     errors = found.decision_function(X) - K @ np.linalg.solve(K + np.eye(rows) / 400, y)
     assert 400 * (errors @ errors) / 2 <= 1e-6 * found.objective  # no more than the gap allows
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="np.longdouble has no more digits here")
+def test_polynomial_ridge_on_raw_counts_is_certified_in_extended_precision(random):
+    X = random.normal(90, 15, (700, 35)).round()
+    X, y = X[:, :1] + (X - 90) / 5, random.normal(size=700)
+    solution = ko.kernel_ridge(X, y, kernel=kernels.Polynomial(3, 1 / 35), intercept=False).solve()
+    assert solution._predictor.function.precision == "extended"
+    rows, coef = X.astype(np.longdouble), solution.coef
+    scores = (rows @ rows.T * (1 / 35) + 1) ** 3 @ coef
+    assert np.sum((y - scores - coef) ** 2) / (coef @ scores + np.sum((y - scores) ** 2)) < 1e-6
+    np.testing.assert_allclose(solution.predict(X), scores.astype(float), atol=1e-5)

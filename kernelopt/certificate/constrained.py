@@ -37,7 +37,7 @@ def judge(side: SideSpace, v: Array, alpha: Array, gamma: Array, tol: float) -> 
     if not np.isfinite(v @ v + alpha.sum() + gamma.sum()):
         v, alpha, gamma = np.zeros_like(v), np.zeros_like(alpha), np.zeros_like(gamma)
     scores, noise = side.scores(v, gamma)
-    gamma = np.where(sides.equal, gamma, np.maximum(gamma, 0))
+    gamma = np.where(sides.equal, gamma, np.maximum(gamma, 0)) * ~side.idle
     alpha = feasible(risk, alpha, objective.intercept, -side.tilt @ gamma)
     low, high = allowed_intercepts(side, scores)
     b = (low + high) / 2
@@ -55,7 +55,8 @@ def judge(side: SideSpace, v: Array, alpha: Array, gamma: Array, tol: float) -> 
     gap = distance**2 / 2 + complementarity + rounding
     # A difference of nearby values is small for every function, so its miss is measured against its own reach.
     usual = max(norm, risk.scale / np.sqrt(space.gram.diagonal.mean() or 1))
-    reach = np.minimum(sides.sizes * risk.scale, side.lengths * usual + np.abs(side.tilt) * risk.scale)
+    own = np.where(side.idle, np.inf, side.lengths * usual + np.abs(side.tilt) * risk.scale)
+    reach = np.minimum(sides.sizes * risk.scale, own)
     misses = sides.misses(values, side.level) + blur * (side.lengths > 0 if isinstance(space, FeatureSpace) else 1)
     missed = float(np.max(misses / (np.maximum(reach, np.abs(side.level)) + 1e-300)))
     if risk.hard:

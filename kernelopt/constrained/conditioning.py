@@ -6,7 +6,6 @@ u(x)·L⁻¹·target. If the constraints involve the intercept, that becomes one
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from operator import iadd
 
 import numpy as np
@@ -56,14 +55,21 @@ class _Corrected(Kernel):
 
 
 class Conditioned:
+    Psi: Array
+
     def __init__(self, side: SideSpace, active: Array, target: Array, softness: Array) -> None:
         self.side, self.active = side, active
         outer, space, size = side.objective, side.space, side.objective.size
-        A, G = side.sides.A[active], side.G[:, active]
-        Psi = dense(A @ space.matrix) if isinstance(space, FeatureSpace) else None
-        self.L = np.linalg.cholesky((A @ G if Psi is None else Psi @ Psi.T) + np.diag(softness))
-        whiten = partial(linalg.solve_triangular, self.L, lower=True)
-        self.U, self.target, self.tilt = whiten(G[:size].T).T, whiten(target), whiten(side.tilt[active])
+        A = side.sides.A[active]
+        if isinstance(space, FeatureSpace):
+            self._factor_features(dense(A @ space.matrix), softness)
+            self.U = space.matrix[:size] @ self.Psi.T
+        else:
+            self.L = np.linalg.cholesky(A @ (G := side.G[:, active]) + np.diag(softness))
+            self.U = linalg.solve_triangular(self.L, G[:size].T, lower=True).T
+        self.target, self.tilt = (
+            linalg.solve_triangular(self.L, one, lower=True) for one in (target, side.tilt[active])
+        )
         self.length = float(np.linalg.norm(self.tilt))
         self.b = self.tilt @ self.target / self.length**2 if self.length else 0.0
         baseline = self.U @ (self.target - self.tilt * self.b) + self.b + outer.offset
@@ -72,9 +78,6 @@ class Conditioned:
 
         kernel: Kernel
         if isinstance(space, FeatureSpace):
-            self.Psi = whiten(Psi)
-            _, singular, self.V = np.linalg.svd(self.Psi, full_matrices=False)
-            self.shrinkage = 1 - np.sqrt(np.maximum(1 - singular**2, 0))
             kernel, points = Linear(), np.hstack([self._shrunk(dense(space.matrix[:size])), self.extra])
         else:
             signs = np.repeat([-1.0, 1.0], [len(active), self.extra.shape[1]])
@@ -87,6 +90,14 @@ class Conditioned:
         self.objective = replace(
             outer, data=data, kernel=kernel, intercept=intercept, sides=None, stored=None, baseline=baseline
         )
+
+    def _factor_features(self, Psi: Array, softness: Array) -> None:
+        """L, the whitened Ψ and how it shrinks each direction, without squaring Ψ, which would lose small features."""
+        basis, reduced = np.linalg.qr(Psi.T)
+        Q, R = np.linalg.qr(np.vstack([reduced, np.diag(np.sqrt(softness))]), mode="complete")
+        held, free = np.split(Q[: len(reduced)], [len(Psi)], axis=1)
+        directions, kept, _ = np.linalg.svd(free)
+        self.L, self.Psi, self.V, self.shrinkage = R[: len(Psi)].T, (basis @ held).T, (basis @ directions).T, 1 - kept
 
     def _shrunk(self, rows: Array) -> Array:
         """Times the square root of I − ΨᵀL⁻ᵀL⁻¹Ψ."""

@@ -25,7 +25,7 @@ from ..spaces.constrained import SideSpace
 from .conditioning import Conditioned
 
 _MOST_STEPS = 150
-_STIFFENING = 30
+_STIFFENING, _STIFFER_IN_W = 30, 1e-10
 
 
 class _Point(NamedTuple):
@@ -50,16 +50,19 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
         sides, gram = side.sides, side.space.gram
         # The softest springs that rounding can tell from none, and how far a unit force moves each value.
         floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
-        if isinstance(side.space, FeatureSpace):  # there ψ is computed before it is squared
-            floor = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
-        softness = floor + 1e-2 * side.lengths**2 * ~sides.equal * (np.sum(~sides.equal) > 2)
+        softness = floor
+        if isinstance(side.space, FeatureSpace):  # there ψ is never squared, but stiffer springs blur the multipliers
+            softness = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
+            floor = _STIFFER_IN_W * softness
+        stiff, softness = softness, softness + 1e-2 * side.lengths**2 * ~sides.equal * (np.sum(~sides.equal) > 2)
         gamma, point = np.zeros(len(floor)), None
         alpha = routing.multipliers(objective, warm_start) if isinstance(warm_start, Solution) else warm_start
         if isinstance(warm_start, Fitted) and warm_start._objective is objective:
             gamma = warm_start._answer.gamma
-            softness = warm_start._resume if warm_start._resume is not None else floor
+            softness = warm_start._resume if warm_start._resume is not None else stiff
         stretched, refusals = sides.equal | (gamma > 0), 0
         for _ in range(_MOST_STEPS):
+            stretched &= ~side.idle
             target, active = side.level + softness * gamma, np.flatnonzero(stretched)
             left = _less_constraints(objective, len(active), limits)
             problem = Conditioned(side, active, target[active], softness[active])
@@ -79,7 +82,7 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
             if not problem.length:  # of equally good intercepts, the one that suits the constraints
                 b = float(np.clip(answer.b, *inner.intercept_interval))
             new, pulls = _Point(v, answer.scores, b), side.values(answer.scores, b) < target
-            agrees = np.array_equal(stretched, sides.equal | np.where(stretched, forces > 0, pulls))
+            agrees = np.array_equal(stretched, (sides.equal | np.where(stretched, forces > 0, pulls)) & ~side.idle)
             length = 1.0 if agrees or point is None else _line_search(side, point, new, target, softness)
             point = new if point is None else point.toward(new, length)
             if agrees or not length:

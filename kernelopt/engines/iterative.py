@@ -35,7 +35,7 @@ class IterativeSteps(Steps):
         self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
         self.K = Products(gram, job.memory, stiffest)
         self._factored: _System | None = None
-        self._unfinished = 0  # iterations since the last solve that reached its goal
+        self._unfinished = 0  # iterations since the last solve that reached its goal and led to another system
 
     def scores(self, v: Array) -> Array:
         if not v.any():
@@ -55,6 +55,7 @@ class IterativeSteps(Steps):
         size = self.gram.size
         whole = 30 + size**2 / 25 / (self.product_cost + 4 * self.K.rank)  # iterations that cost as much as K's factor
         if self.K.bounded and self._unfinished > whole and 48 * size**2 <= self.job.memory:  # beside self.K
+            self.direct = True
             return self._dense.factor(h)
         # The rounding of identical rows adds up, which can be too much for float32 after all.
         if self._factored and self._factored.gradients.indefinite and self.K.rounds:
@@ -82,7 +83,7 @@ class IterativeSteps(Steps):
             goal < 2 * self.enough or not K.bounded,
             lambda iteration: iteration >= most or self.job.overdue,
         )
-        self._unfinished = self._unfinished + iterations if iterations >= most else 0
+        self._unfinished = self._unfinished + iterations if iterations >= most or repeated else 0
         if iterations > min(worth, _MOST_ITERATIONS - 1):
             K.rank = min(max(2 * K.rank, 32), K.largest_rank)
         _, x, scores = state[:-1].reshape(3, -1)

@@ -13,6 +13,7 @@ from .protocol import Iterate, Job
 from .steps import Step, Steps
 
 _MOST_ITERATIONS = 200
+_PATIENCE = 12  # exact steps on a parabola that do not halve the gap, which only rounding can explain
 
 
 def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
@@ -23,6 +24,7 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         guess = first.v
     v, b, scores = _start(risk, steps, guess)
     sharp_v, sharp_scores, nothing = v, scores, np.zeros(len(cost))
+    least, idle, softest = np.inf, 0, steps.softest
     for _ in range(_MOST_ITERATIONS):
         r = risk.residuals(scores + b)
         pull = risk.signed(cost * loss.slope(r))  # the β that this function's residuals call for
@@ -30,7 +32,7 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         if not h.any():
             h = 1e-3 * cost * np.abs(loss.slope(r) / np.where(r == 0, 1, r))
         if steps.expands:
-            h, beta = np.where(h > 0, 1 / (1 / h + steps.softest), 0), v
+            h, beta = np.where(h > 0, 1 / (1 / h + softest), 0), v
             # Where h is large, the change pull − β would nearly cancel against h·Δf, so it goes in as a score.
             stiff = h * steps.diagonal > 0.01
             step = steps.factor(h)(np.where(stiff, (pull - beta) / h, 0), np.where(stiff, 0, pull - beta), v, beta)
@@ -49,6 +51,11 @@ def newton(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         ready = gap <= 0.65 * job.tol * primal or length * np.abs(step.scores + step.b).max() <= 1e-13 * risk.scale
         steps.enough = min(job.tol * (primal - gap) / 2, gap / 10) if 0 < gap < primal else 0.0
         yield Iterate(v, alpha, primal, gap, ready, v)
+        least, idle = (gap, 0) if gap < least / 2 else (least, idle + (loss.quadratic and steps.direct))
+        if idle and not ready:  # the safe softness holds the steps back, so take the least that may work
+            softest = steps.softest / (8 * np.sqrt(len(cost)))
+        if idle > _PATIENCE:
+            return
         if ready:  # refused: drop the rounding that the running scores have gathered
             sharp_v, sharp_scores = v, (scores := steps.scores(v))
 

@@ -37,6 +37,7 @@ class Steps(ABC):
     total = 0.0
     expands = True  # whether v is itself a vector of coefficients
     softest: Array | float = 0.0  # the least 1/h that the factorization can tell from zero
+    direct = False  # whether a step is as exact as a factor can make it
     enough = 0.0  # a duality gap that an inexact step may leave
 
     @abstractmethod
@@ -57,6 +58,7 @@ class Steps(ABC):
 class _DirectSteps(Steps):
     """They keep their last factor, since a quadratic loss asks for the same again."""
 
+    direct = True
     _last: tuple[Array, Array] | None = None  # h and its factor
 
     @abstractmethod

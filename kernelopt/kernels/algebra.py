@@ -36,6 +36,9 @@ class Wrapper(Kernel):
     def view(self, X: Points) -> list[Points]:
         return self.base.view(X)
 
+    def _around(self, base: Kernel) -> Kernel:
+        return self if base is self.base else replace(self, base=base)
+
 
 class Declared(Wrapper):
     def formula(self, a: Formula, b: Formula) -> Formula:
@@ -46,6 +49,9 @@ class Declared(Wrapper):
 
     def feature_map(self, X: Points) -> FeatureMap | None:
         return self.base.feature_map(X)
+
+    def recentered(self, X: Array) -> Kernel:
+        return self._around(self.base.recentered(X))
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         return self.base.evaluator(X, precision)
@@ -125,8 +131,14 @@ class PolynomialOf(Wrapper):
         phi = self.base.feature_map(X)
         return phi and series_map(phi, self.coefficients)
 
+    def recentered(self, X: Array) -> Kernel:
+        return self._around(self.base.recentered(X)) if len(self.coefficients) == 2 else self
+
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        return polynomial_of(self.base.evaluator(X, in_float64(precision)), self.coefficients)
+        exact_series = len(self.coefficients) == 2  # higher ones are expanded about a constant, in float64
+        return polynomial_of(
+            self.base.evaluator(X, precision if exact_series else in_float64(precision)), self.coefficients
+        )
 
 
 class Exp(Wrapper):
@@ -143,7 +155,6 @@ class Exp(Wrapper):
 
 
 def in_float64(precision: Precision) -> Precision:
-    """The parts of a composite share tiles, so they must share a type."""
     return "fast" if precision == "fast" else "exact"
 
 
@@ -177,7 +188,8 @@ class Pair(Kernel):
         return self.join_maps(phi, psi) if phi and psi else None
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        return self._joined(*(part.evaluator(X, in_float64(precision)) for part in (self.first, self.second)))
+        one, two = (part.evaluator(X, precision) for part in (self.first, self.second))
+        return self._joined(one, two) if one.dtype is two.dtype else self.evaluator(X, "exact")  # they share tiles
 
     def _joined(self, one: Evaluator, two: Evaluator) -> Evaluator:
         return Evaluator(
@@ -208,6 +220,10 @@ class Sum(Pair):
     def _joined(self, one: Evaluator, two: Evaluator) -> Evaluator:
         joined = super()._joined(one, two)
         return replace(joined, tile=Summed(joined.tile, (one, two)))
+
+    def recentered(self, X: Array) -> Kernel:
+        first, second = self.first.recentered(X), self.second.recentered(X)
+        return self if first is self.first and second is self.second else Sum(first, second)
 
     def formula(self, a: Formula, b: Formula) -> Formula:
         return added([self.first.formula(a, b), self.second.formula(a, b)])

@@ -175,6 +175,10 @@ class Kernel:
         """What k reads of X: rows that agree in all of these are the same point to it."""
         return [X]
 
+    def recentered(self, X: Array) -> Kernel:
+        """Itself, or else one whose φ differs by a constant vector and loses fewer digits on these few rows."""
+        return self
+
     @property
     def _diagonal_rows(self) -> int:
         """In each block that `gram` is asked for, to find the diagonal. Calls cost time, and so do unused entries."""
@@ -217,6 +221,11 @@ class Kernel:
                 "k.taylor(degree) or k.fourier(size)."
             )
         return phi
+
+
+def recentered_on(kernel: Kernel, X: Points) -> Kernel:
+    """For use where the origin of φ is a free choice. Sparse rows stay where they are."""
+    return kernel.recentered(X[:: 1 + len(X) // 32]) if isinstance(X, np.ndarray) else kernel
 
 
 def finite(values: Points, kernel: Kernel) -> Points:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import comb
 
 from .. import inputs
-from ..arrays import Array, Points, squared_norms
+from ..arrays import Array, Points, dense, squared_norms, typical
 from ..errors import InputError
 from ..notation import PRODUCT, Formula, added, multiplied, number
 from .algebra import polynomial_of
@@ -19,11 +19,13 @@ from .domains import Domain
 from .features import LINEAR, FeatureMap, series_map
 from .fused import Tile
 from .maps import After, Mapped, called
-from .operands import dense_products
+from .operands import by_blas, dense_products
 from .soundness import forget_inherited
 from .sparse_rows import Splitter
 from .tiles import Evaluator, Precision, unchanged
 from .validity import Proof, derive, examine
+
+_FAR = 100  # a row's squared length, in squared distances between rows
 
 
 def dot(a: Formula, b: Formula) -> Formula:
@@ -47,8 +49,11 @@ class DotProduct(Kernel):
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         multiply: Tile
+        extends = precision == "extended" and type(self) in (Linear, Polynomial) and not sparse.issparse(X)
         if split := Splitter(X) if sparse.issparse(X) else None:
             multiply, cost = split.products, split.cost
+        elif extends:
+            multiply, cost = by_blas, 20 + 3 * X.shape[1]
         else:
             terms = np.count_nonzero(sample := X[:: 1 + len(X) // 96]) / len(sample)
             multiply, cost = dense_products(X.shape[1], terms)
@@ -68,6 +73,8 @@ class DotProduct(Kernel):
         left = partial(split, np.float64) if split else unchanged
         bare = type(self).profile is Linear.profile  # so that a compiled tile is seen to be one
         fine = Evaluator(multiply if bare else tile, lambda P: self.profile(squared_norms(P)), noise, left, cost=cost)
+        if extends:
+            return replace(fine, left=lambda P: dense(P).astype(np.longdouble), dtype=np.longdouble)
         rough = replace(fine, left=partial(split, np.float32) if split else _single, dtype=np.float32)
         return replace(fine, rough=rough) if precision == "fast" and 1e-12 < reach < 1e12 else fine
 
@@ -87,6 +94,10 @@ class Linear(DotProduct):
 
     def feature_map(self, X: Points) -> FeatureMap:
         return FeatureMap(X.shape[1], unchanged, list, LINEAR, rounds=False)
+
+    def recentered(self, X: Array) -> Kernel:
+        far = X[0] @ X[0] > _FAR * typical(squared_norms(X - X[0]))
+        return After(self, lambda P: dense(P) - X[0]) if far else self
 
 
 @dataclass(frozen=True)

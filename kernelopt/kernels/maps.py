@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..notation import PRODUCT, Formula, multiplied, words
 from . import domains
 from .algebra import Wrapper, in_float64
-from .base import Kernel
+from .base import Kernel, recentered_on
 from .domains import Domain
 from .features import FeatureMap, numbered
 from .operands import Bundle
@@ -154,6 +154,9 @@ class Mapped(NeedsFeatures):
 
     def view(self, X: Points) -> list[Points]:
         return self.base.view(self.map(X))
+
+    def recentered(self, X: Array) -> Kernel:
+        return self._around(recentered_on(self.base, self.map(X)))
 
     def feature_map(self, X: Points) -> FeatureMap | None:
         mapped = self.map(X[:1])

@@ -22,7 +22,7 @@ def forget_inherited(cls: type, base: type, source: str, *shortcuts: str) -> Non
     def place(name: str) -> int:
         return next(number for number, parent in enumerate(cls.__mro__) if name in vars(parent))
 
-    for name in (*shortcuts, "evaluator", "feature_map", "formula", "proof"):
+    for name in (*shortcuts, "evaluator", "feature_map", "recentered", "formula", "proof"):
         owner = cls.__mro__[place(name)]
         abstract = getattr(owner, source, None) is getattr(base, source) and not owner.__module__.startswith(_PACKAGE)
         if place(source) < min(place(name), cls.__mro__.index(base)) and not abstract:

@@ -229,9 +229,7 @@ def not_certified(solution: Solution, tried: list[str], advice: str = "") -> Not
     if type(solution._predictor.loss).__module__.partition(".")[0] != "kernelopt":
         advice += "Test your loss with ko.testing.check_loss. "
     if any("side constraints" in assumption for assumption in certificate.assumptions):
-        advice += "Under C=inf, check that the constraints allow zero loss. " * bool(
-            certificate.primal == np.inf or certificate.primal_infeasibility > 1e-3
-        )
+        advice += "If C=inf, check that the constraints allow zero loss. " * (certificate.primal_infeasibility > 1e-3)
         advice += "Constraints on points very close together lose digits: use a larger step or fewer points. "
     return NotCertified(
         f"No route ({', '.join(dict.fromkeys(tried))}) could prove an answer within tol={certificate.tol:g}; the best "

@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 
 from ..arrays import EPS, Array, Points, distinct_rows, take, where_true
 from ..errors import TooLarge
-from ..kernels.base import finite
+from ..kernels.base import finite, recentered_on
 from ..kernels.tiles import Evaluator, Precision
 from ..objective import Objective
 from .base import Space, Span
@@ -21,8 +21,10 @@ SPAN_ROWS = 3_000
 
 def working_evaluator(objective: Objective, precision: Precision) -> tuple[Evaluator, bool]:
     """The evaluator to work with and whether it measures φ from the first row."""
-    evaluator = objective.kernel.evaluator(objective.X, precision)
-    if evaluator.constant and objective.intercept:  # the intercept makes the origin of φ a free choice
+    kernel = objective.kernel
+    moved = recentered_on(kernel, objective.X) if objective.intercept else kernel  # which frees the origin of φ
+    evaluator = moved.evaluator(objective.X, precision)
+    if moved is not kernel or (evaluator.constant and objective.intercept):
         return evaluator.anchored(objective.X[:1]), True
     return evaluator.whole(), False
 

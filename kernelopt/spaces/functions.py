@@ -12,6 +12,7 @@ from ..arrays import EPS, Array, Points, dense, length, spans, squared_norms
 from ..borrowing import MayBorrow
 from ..errors import InputError
 from ..kernels import Kernel
+from ..kernels.base import recentered_on
 from ..kernels.centers import Centers
 from ..kernels.tiles import Evaluator, Precision
 from ..objective import Objective
@@ -61,7 +62,10 @@ class Expansion(MayBorrow, Function):
 
     @cached_property
     def _prepared(self) -> tuple[Evaluator, Points]:
-        evaluator = self.kernel.evaluator(points := self.points, self.precision)
+        points = self.points
+        evaluator = (recentered_on(self.kernel, points) if self.anchored else self.kernel).evaluator(
+            points, self.precision
+        )
         evaluator = evaluator.anchored(points[:1]) if self.anchored else evaluator.whole()
         return evaluator, evaluator.right(points)
 
