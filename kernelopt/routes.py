@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from math import comb
 from typing import Any, NamedTuple
 
@@ -38,6 +39,8 @@ SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats ste
 # Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
 SMALL, SMALL_IF_ONCE = 400, 650
 LARGEST, LARGEST_IF_ONCE = 3_000, 8_000  # rows whose Gram matrix is factored at all
+_CRAWL = 30  # Newton steps on K, after which those in w take over
+_LOPSIDED = 15  # by how much less patient pairwise moves are on rows of unequal length, if Newton's method is next
 
 
 class Route(NamedTuple):
@@ -50,6 +53,7 @@ class Route(NamedTuple):
 class Planner:
     objective: Objective
     memory: float
+    engine: str | None = None  # the only one that may run
 
     def __post_init__(self) -> None:
         X, size = self.objective.X, self.objective.size
@@ -238,8 +242,11 @@ class Planner:
         if loss.differentiable and not risk.hard:
             wide = self.linear and not self.sparse_linear and self.factorable and len(risk.cost) <= self.width
             small = len(risk.cost) <= (self._most_factored if wide else SMALL_IF_ONCE if loss.quadratic else SMALL)
-            routes.append(Route("newton", space, _stepping(newton, _dense if small else _conjugate_gradients)))
+            run = _stepping(newton, _dense if small else _conjugate_gradients)
+            may_yield = self.explicit and not (last or self.linear or self._prefers_w())
+            routes.append(Route("newton", space, (lambda *given: islice(run(*given), _CRAWL)) if may_yield else run))
         if isinstance(loss, Piecewise):
+            last |= self.engine == "working_set"
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
             route = Route("working_set", space, partial(_working_set, patience=patience))
             routes.insert(0 if self._prefers_pairs(loss) else len(routes), route)
@@ -259,6 +266,8 @@ class Planner:
 def _working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
     from .engines.working_set import working_set  # loads numba
 
+    if space.objective.loss.differentiable and (diagonal := space.gram.diagonal).max() > 2 * diagonal.min():
+        patience /= _LOPSIDED  # they then end soon or crawl
     return working_set(space, job, patience)
 
 

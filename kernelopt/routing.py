@@ -105,7 +105,7 @@ def _best(
     started, tol = time.perf_counter(), limits.tol
     job = Job(tol, _spare_memory(objective, limits.memory), started + limits.seconds)
     with parallel.numerics(), closing(Progress(limits.progress, tol)) as bar:
-        planner = Planner(objective, job.memory)
+        planner = Planner(objective, job.memory, engine)
         wanted = _named(planner, engine) if engine else enumerate(planner.routes())
         existence.refuse_conflicting_twins(objective)
         search, resume = _Search(objective, limits.iterations, bar, started), None

@@ -103,3 +103,12 @@ def test_polynomial_ridge_on_raw_counts_is_certified_in_extended_precision(rando
     scores = (rows @ rows.T * (1 / 35) + 1) ** 3 @ coef
     assert np.sum((y - scores - coef) ** 2) / (coef @ scores + np.sum((y - scores) ** 2)) < 1e-6
     np.testing.assert_allclose(solution.predict(X), scores.astype(float), atol=1e-5)
+
+
+@pytest.mark.parametrize("C", [1e-4, 3e-4, 1e-3])
+def test_a_weak_huber_fit_on_a_nearly_constant_kernel_does_not_cycle(C, random):
+    X, y = random.normal(size=(3000, 5)), 1.0 * (random.random(3000) < 0.9)
+    model = ko.Model(X, y, kernel=kernels.Gaussian(gamma=1e-7), loss=ko.losses.Huber(1.0), C=C, intercept=False)
+    solution, level = model.solve(), C * y.sum() / (1 + C * len(y))  # the ridge estimate of a constant
+    assert len(solution.trace) < 15
+    assert_allclose(solution.predict(X[:9]), level, atol=2e-3)

@@ -27,13 +27,15 @@ class IterativeSteps(Steps):
     """A step shrinks its residual by `accuracy`. `stiffest` is a bound on h, if the method has one."""
 
     def __init__(self, space: Space, job: Job, accuracy: float, stiffest: float = np.inf) -> None:
-        self.space, self.job, self.accuracy, self.stiffest = space, job, accuracy, stiffest
+        self.space, self.job, self.accuracy = space, job, accuracy
         self.gram = gram = space.gram
         self.intercept, self.width, self.diagonal = space.objective.intercept, gram.size, gram.diagonal
         self.softest = 8 * EPS * np.sqrt(gram.size) * gram.noise**2 + 1e-300
         # What a product costs per row, in units in which the factor's rank r costs r²/2.
         self.product_cost = gram.X.size / gram.size * 8 if gram.linear else gram.size
-        self.K = Products(gram, job.memory, stiffest)
+        cost = space.objective.risk.cost
+        self._products = partial(Products, gram, job.memory, stiffest, stiffest * cost.mean() / cost.max())
+        self.K = self._products()
         self._factored: _System | None = None
         self._unfinished = 0  # iterations since the last solve that reached its goal and led to another system
 
@@ -59,7 +61,7 @@ class IterativeSteps(Steps):
             return self._dense.factor(h)
         # The rounding of identical rows adds up, which can be too much for float32 after all.
         if self._factored and self._factored.gradients.indefinite and self.K.rounds:
-            self._factored, self.K = None, Products(self.gram, self.job.memory, self.stiffest, rough=False)
+            self._factored, self.K = None, self._products(rough=False)
         K, last = self.K, self._factored
         repeated, full = bool(last and np.array_equal(h, last.h)), K.prepare(h)
         if not (last and repeated and last.rank == len(K.low_rank.F)):

@@ -20,10 +20,12 @@ _NEARLY_ALL, _WITHIN_REACH = 10, 150  # the trace of h·K that a factor leaves o
 class Products:
     """They come from the low-rank factor if that is nearly all of K, or else from a triangle in 16, 32 or 64 bits.
 
-    `stiffest` bounds h in I + √h·K·√h, and so what rounding does to it. Unless `rough`, all is in float64.
+    `stiffest` bounds h in I + √h·K·√h, and so what rounding does to it. `usual` is the mean of each row's own bound.
+    Unless `rough`, all is in float64.
     """
 
-    def __init__(self, gram: Gram, memory: float, stiffest: float, rough: bool = True) -> None:
+    def __init__(self, gram: Gram, memory: float, stiffest: float, usual: float, rough: bool = True) -> None:
+        self._usual = usual
         single, root = gram.rough if rough and gram.rough else gram, np.sqrt(gram.size)
         worst = stiffest * single.eps * (single.noise @ single.noise)
         searched, factored = (single if worst < limit else gram for limit in (0.1 * root, 3))
@@ -54,8 +56,11 @@ class Products:
     def prepare(self, h: Array) -> bool:
         """Grow the factor for these weights. True if it has reached `rank`, rather than stopped with room to spare."""
         low_rank, first = self.low_rank, not len(self.low_rank.F)
-        h = np.maximum(h, h.mean()) if first and self._may_approximate else h  # a row with h = 0 needs a score too
-        full = low_rank.grow(self.rank, h, enough=1, nearly=0.85)
+        enough = 1.0
+        if first and self._may_approximate:  # a row with h = 0 needs a score too, and no factor at all stands for no K
+            h = np.maximum(h, self._usual)
+            enough = min(enough, 0.9 * float(h @ low_rank.left_over))
+        full = low_rank.grow(self.rank, h, enough, nearly=0.85)
         if not self.bounded:
             self.by_factor = not full
         elif first and self._may_approximate:
