@@ -27,14 +27,15 @@ class Stored:
     def of(kernel: Kernel, X: Points) -> Stored | None:
         """The matrix if it is costly and fits, or else the rows made ready for it. None if neither would help."""
         count = X.shape[0]
-        if kernel.feature_map(X) or recentered_on(kernel, X) is not kernel:
+        if kernel.feature_map(X):
             return None
         with parallel.numerics():
             base = kernel.evaluator(X, "fast")
             if base.constant:
                 return None
             if base.cost < _COSTLY:
-                return Stored(_prepared(base, X), np.arange(count)[:, None])
+                central = recentered_on(kernel, X) is kernel
+                return Stored(_prepared(base, X), np.arange(count)[:, None]) if central else None
             if 8 * count**2 > memory.budget() / 2:
                 return None
             left = base.left(X)

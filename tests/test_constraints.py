@@ -325,3 +325,15 @@ def test_a_cubic_of_a_raw_feature_can_be_pinned(at, random):
     features = (cubic.features(x) - cubic.features([[at]]))[:, 1:]  # f(at) = 0 fixes b
     least = np.linalg.lstsq(np.vstack([10 * features, np.eye(3)]), np.append(10 * y, [0] * 3))[1].item() / 2
     assert model.subject_to(value_at([[at]], lower=0, upper=0)).solve().objective == pytest.approx(least, rel=2e-6)
+
+
+def test_a_constraint_that_is_lost_in_rounding_is_not_taken_for_met():
+    u, bend = np.linspace(-1, 1, 40)[:, None], [[1, -2, 1]]
+    concave = ko.kernel_ridge(2000 + 20 * u, -(u**2), kernel=QUADRATIC, C=100)
+    partly_linear = model_for(losses.Squared(), kernel=kernels.Linear() + kernels.Gaussian(1).on([1]))
+    for model, constraint in [
+        (concave, linear(bend, 2010 + 3e-4 * np.arange(3)[:, None], lower=0)),
+        (partly_linear, linear(bend, 1e-3 * np.arange(3)[:, None] * [1, 0, 0], lower=1e-6)),
+    ]:
+        with pytest.raises((ko.NotCertified, ko.NoSolution)):
+            model.subject_to(constraint).solve(solver="newton")

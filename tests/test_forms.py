@@ -162,3 +162,9 @@ def test_a_form_proves_that_no_hard_margin_exists_beside_a_constraint():
     model = ko.svm(*ko.datasets.xor(), kernel=kernels.Linear(), C=np.inf)
     with pytest.raises(ko.NoSolution, match="not separable"):
         model.subject_to(ko.constraints.value_at([[0, 0]], upper=100)).dual().solve()
+
+
+def test_the_representer_form_of_a_sum_on_rows_far_from_zero():
+    X = np.random.default_rng(0).normal([0, 50], 1, (80, 2))
+    model = ko.svm(X, np.sin(X[:, 0]) + X[:, 1] > 50, kernel=kernels.Linear() + kernels.Gaussian(1))
+    assert model.representer().solve().objective == pytest.approx(model.solve().objective, rel=2e-6)

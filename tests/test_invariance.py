@@ -83,7 +83,11 @@ def test_c_and_lam_state_the_same_problem(loss, kernel, seed):
 
 
 @pytest.mark.parametrize("loss", [losses.Hinge(), losses.EpsilonInsensitive(0.1), losses.Squared()], ids=repr)
-@pytest.mark.parametrize("linear", [kernels.Linear(), 0.5 * kernels.Linear().on([0, 2])], ids=str)
+@pytest.mark.parametrize(
+    "linear",
+    [kernels.Linear(), 0.5 * kernels.Linear().on([0, 2]), kernels.Bilinear(np.eye(3)), kernels.Explicit(np.negative)],
+    ids=str,
+)
 def test_a_far_origin_does_not_matter_to_the_linear_part_of_a_sum(loss, linear):
     near = model_for(loss, 300, kernel=kernels.Gaussian(gamma=0.3) + linear, C=100)
     far = ko.Model(X := near.X + np.array([1e6, 0, 2020]), near.y, kernel=near.kernel, loss=loss, C=100)

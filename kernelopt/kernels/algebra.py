@@ -37,7 +37,10 @@ class Wrapper(Kernel):
         return self.base.view(X)
 
     def _around(self, base: Kernel) -> Kernel:
-        return self if base is self.base else replace(self, base=base)
+        if base is self.base:
+            return self
+        vars(twin := inputs.detached(self)).update(base=base)  # a subclass's constructor need not take its fields
+        return twin
 
 
 class Declared(Wrapper):
@@ -135,10 +138,9 @@ class PolynomialOf(Wrapper):
         return self._around(self.base.recentered(X)) if len(self.coefficients) == 2 else self
 
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
-        exact_series = len(self.coefficients) == 2  # higher ones are expanded about a constant, in float64
-        return polynomial_of(
-            self.base.evaluator(X, precision if exact_series else in_float64(precision)), self.coefficients
-        )
+        if len(self.coefficients) > 2:  # it is then expanded about a constant, in float64
+            precision = in_float64(precision)
+        return polynomial_of(self.base.evaluator(X, precision), self.coefficients)
 
 
 class Exp(Wrapper):

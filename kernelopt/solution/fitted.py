@@ -102,7 +102,8 @@ class Fitted(Solution):
         if risk.loss.differentiable and not risk.hard:
             meant = risk.cost * risk.loss.slope(r)
         else:
-            meant = np.where(np.isclose(meant := snapped(risk, alpha, r), alpha, _HAIR, 0), meant, alpha)
+            exact = snapped(risk, alpha, r)
+            meant = np.where(np.isclose(exact, alpha, rtol=_HAIR, atol=0), exact, alpha)
         return (alpha != 0) & (meant != 0) & ((meant == risk.box[0]) | (meant == risk.box[1]))
 
     @cached_property

@@ -18,6 +18,6 @@ def careful_space(objective: Objective) -> Space:
     phi = objective.kernel.feature_map(objective.X)
     if phi and phi.size <= WIDEST:
         return FeatureSpace(objective)
-    space = KernelSpace(objective, "fast")
+    space = KernelSpace(objective, "fast", recenters=False)
     has_digits_to_spare = space.gram.rough and objective.penalized and objective.risk.cost.max() <= 1e3
-    return space if has_digits_to_spare else KernelSpace(objective, "exact")
+    return space if has_digits_to_spare else KernelSpace(objective, "exact", recenters=False)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..arrays import EPS, Array, dense, squared_norms
 from ..kernels.algebra import Sum
@@ -43,9 +42,10 @@ class SideSpace:
 
     @cached_property
     def idle(self) -> Array:
-        """The rows whose value is zero for every function, as a line's second differences are."""
+        """The rows that every function meets with a value of zero, as a line's second differences do."""
         A = self.sides.A
-        idle = (self.tilt == 0) & (self.lengths <= 1e-6 * (abs(A) @ self.space.gram.noise))
+        harmless = (self.tilt == 0) & (self.sides.misses(0 * self.level, self.level) == 0) & (np.diff(A.indptr) > 0)
+        idle = harmless & (self.lengths <= 1e-6 * (abs(A) @ self.space.gram.noise))
         if idle.any():
             idle[idle] = _vanish(A[idle], self.objective.expanded)
         return idle
@@ -68,8 +68,16 @@ def _vanish(A: Any, objective: Objective) -> Array:
     kernel, X = objective.kernel, objective.X
     if isinstance(kernel, Sum):
         return np.logical_and(*(_vanish(A, replace(objective, kernel=term)) for term in (kernel.first, kernel.second)))
+    rows = [(A.indices[own], A.data[own]) for own in map(slice, A.indptr, A.indptr[1:], strict=False)]
     if (phi := kernel.feature_map(X)) and phi.size <= WIDEST:
-        A, features = A[:, used := np.unique(A.indices)], phi.apply(X[used])
-    else:
-        features = sparse.eye_array(objective.size, format="csr")[twin_groups(objective)]
-    return np.ravel((abs(A @ features) > 64 * EPS * (abs(A) @ abs(features))).sum(axis=1)) == 0
+        return np.array([_cancels(weights, dense(phi.apply(X[points]))) for points, weights in rows])
+    groups = twin_groups(objective)
+    sums = [(np.bincount(groups[points], weights), np.abs(weights).sum()) for points, weights in rows]
+    return np.array([np.abs(each).max(initial=0) <= 64 * EPS * size for each, size in sums])
+
+
+def _cancels(weights: Array, features: Array) -> bool:
+    """To within rounding, at points far enough apart that a curvature would show above it."""
+    spread, sizes = np.ptp(features, axis=0), np.abs(features)
+    resolved = (spread == 0) | (spread > 1e-5 * sizes.max(axis=0))
+    return bool(resolved.all() and (np.abs(weights @ features) <= 64 * EPS * (np.abs(weights) @ sizes)).all())

@@ -19,32 +19,33 @@ from .screening import Scorer
 SPAN_ROWS = 3_000
 
 
-def working_evaluator(objective: Objective, precision: Precision) -> tuple[Evaluator, bool]:
+def working_evaluator(objective: Objective, precision: Precision, recenters: bool = True) -> tuple[Evaluator, bool]:
     """The evaluator to work with and whether it measures φ from the first row."""
     kernel = objective.kernel
-    moved = recentered_on(kernel, objective.X) if objective.intercept else kernel  # which frees the origin of φ
+    moved = recentered_on(kernel, objective.X) if recenters and objective.intercept else kernel
     evaluator = moved.evaluator(objective.X, precision)
-    if moved is not kernel or (evaluator.constant and objective.intercept):
+    if moved is not kernel or (evaluator.constant and objective.intercept):  # an intercept frees the origin of φ
         return evaluator.anchored(objective.X[:1]), True
     return evaluator.whole(), False
 
 
-def _scorer(objective: Objective, precision: Precision) -> tuple[Scorer, bool]:
+def _scorer(objective: Objective, precision: Precision, recenters: bool) -> tuple[Scorer, bool]:
     if objective.stored and precision == "fast":
         gram, anchored = Gram(objective.stored.evaluator, objective.stored.index), False
     else:
-        evaluator, anchored = working_evaluator(objective, precision)
+        evaluator, anchored = working_evaluator(objective, precision, recenters)
         gram = Gram(evaluator, objective.X)
     finite(gram.diagonal * 1e8, objective.kernel)  # sums of kernel values need headroom too
     return Scorer(gram), anchored
 
 
 class KernelSpace(Space):
-    def __init__(self, objective: Objective, precision: Precision) -> None:
+    def __init__(self, objective: Objective, precision: Precision, recenters: bool = True) -> None:
+        """If it `recenters` far rows, it suits only coefficients that sum to zero, as the engines' do."""
         super().__init__(objective)
         self.precision = precision
         grams = objective.grams if objective.grams is not None and precision == "fast" else {}
-        shared: tuple[Scorer, bool] = grams.get(precision) or _scorer(objective, precision)
+        shared: tuple[Scorer, bool] = grams.get(precision) or _scorer(objective, precision, recenters)
         self._scorer, self._anchored = grams[precision] = shared
         self._gram = self._scorer.gram
         self._scorer.forget_precise()

@@ -126,13 +126,8 @@ class Encoder:
             for position, code in enumerate(self._code):
                 if code is value:
                     gamma = self.encode(value.gamma) if isinstance(value, kernels.Gaussian) else None
-                    return {
-                        "user_code": [
-                            position,
-                            [*map(_name, self._code)],
-                            *[gamma] * (not isinstance(value, _Inherited)),
-                        ]
-                    }
+                    body = [position, [*map(_name, self._code)], gamma]
+                    return {"user_code": body[:2] if isinstance(value, _Inherited) else body}  # as it was read
         raise InputError(
             f"A {type(value).__name__} cannot be saved without pickle. Use numbers, text, arrays, lists, tuples, sets "
             "and dicts for samples, labels and settings, or pickle the model."
