@@ -91,7 +91,11 @@ class Planner:
 
     @property
     def _one_factor_will_do(self) -> bool:
-        return self.objective.loss.quadratic and self.factorable and not self.objective.risk.hard
+        return self._one_system and self.factorable
+
+    @property
+    def _one_system(self) -> bool:
+        return self.objective.loss.quadratic and not self.objective.risk.hard
 
     def _prefers_w(self) -> bool:
         size, width, loss = self.objective.size, self.width, self.objective.loss
@@ -207,8 +211,8 @@ class Planner:
 
     @property
     def factorable(self) -> bool:
-        size, once = self.objective.size, self.objective.loss.quadratic and not self.objective.risk.hard
-        return size <= (LARGEST_IF_ONCE if once else LARGEST) and 32 * size**2 <= self.memory
+        size = self.objective.size
+        return size <= (LARGEST_IF_ONCE if self._one_system else LARGEST) and 32 * size**2 <= self.memory
 
     @cached_property
     def features(self) -> Space:

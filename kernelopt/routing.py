@@ -16,7 +16,6 @@ from .certificate.record import ratio
 from .engines.protocol import Iterate, Job
 from .errors import InputError
 from .inputs import Limits
-from .kernels.operands import dense_entries
 from .objective import Objective
 from .progress import Progress
 from .routes import ENGINES, Planner, Route
@@ -170,16 +169,3 @@ def _spare_memory(objective: Objective, limit: float | str | None) -> float:
         least = needed + max(Planner(objective, spare).least_memory, memory.SMALLEST_BUDGET / 4)
         memory.require_budget(limit, least, f"this model needs for working copies of {objective.size:,} rows")
     return spare
-
-
-def less_inner_features(objective: Objective, limits: Limits) -> Limits:
-    """With the memory that is left after features inside a kernel, as in Fourier + Gaussian, whose φ is infinite."""
-    kernel, row = objective.kernel, objective.X[:1]
-    if limits.memory is None or ((phi := kernel.feature_map(objective.X)) and not phi.rounds):
-        return limits
-    width = dense_entries(kernel.evaluator(row, "exact").left(row))
-    if width <= 2 * row.shape[-1] + 16:  # the working copies of X allow for that
-        return limits
-    own = 32 * objective.size * width
-    memory.require_budget(limits.memory, own + memory.SMALLEST_BUDGET + 1_000 * objective.size, "these features need")
-    return limits._replace(memory=memory.budget(limits.memory) - own)

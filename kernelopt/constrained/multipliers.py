@@ -17,6 +17,7 @@ from ..certificate import Answer, better
 from ..certificate.constrained import judge
 from ..errors import NotCertified
 from ..inputs import Limits
+from ..kernels.operands import dense_entries
 from ..objective import Objective
 from ..progress import Progress
 from ..solution import Fitted, Solution, Step, not_certified
@@ -39,7 +40,7 @@ class _Point(NamedTuple):
 
 
 def solve(objective: Objective, engine: str | None, warm_start: Solution | Array | None, limits: Limits) -> Fitted:
-    limits = routing.less_inner_features(objective, limits)
+    limits = _less_inner_features(objective, limits)
     if not objective.sides:
         return routing.solve(objective, engine, warm_start, limits)
     trace: list[Step] = []
@@ -50,11 +51,11 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
         sides, gram = side.sides, side.space.gram
         # The softest springs that rounding can tell from none, and how far a unit force moves each value.
         floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
-        softness = floor
+        stiff = floor
         if isinstance(side.space, FeatureSpace):  # there ψ is never squared, but stiffer springs blur the multipliers
-            softness = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
-            floor = _STIFFER_IN_W * softness
-        stiff, softness = softness, softness + 1e-2 * side.lengths**2 * ~sides.equal * (np.sum(~sides.equal) > 2)
+            stiff = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
+            floor = _STIFFER_IN_W * stiff
+        softness = stiff + 1e-2 * side.lengths**2 * ~sides.equal * (np.sum(~sides.equal) > 2)
         gamma, point = np.zeros(len(floor)), None
         alpha = routing.multipliers(objective, warm_start) if isinstance(warm_start, Solution) else warm_start
         if isinstance(warm_start, Fitted) and warm_start._objective is objective:
@@ -103,9 +104,27 @@ def _less_constraints(objective: Objective, active: int, limits: Limits) -> Limi
         return limits
     count, rows = len(objective.sides.level), objective.expanded.size
     own, most = (22 * count * (rows + count) + 34 * held * (rows + held) for held in (active, count))
-    if memory.budget(limits.memory) < own + (rest := memory.SMALLEST_BUDGET + 1_000 * rows):
-        memory.require_budget(limits.memory, most + rest, "these constraints may need")
-    return limits._replace(memory=memory.budget(limits.memory) - own)
+    return _less(limits, own, most, rows, "these constraints may need")
+
+
+def _less_inner_features(objective: Objective, limits: Limits) -> Limits:
+    """With the memory that is left after features inside a kernel, as in Fourier + Gaussian, whose φ is infinite."""
+    kernel = objective.kernel
+    if limits.memory is None or ((phi := kernel.feature_map(objective.X)) and not phi.rounds):
+        return limits
+    width = dense_entries(kernel.evaluator(row := objective.X[:1], "exact").left(row))
+    if width <= 2 * row.shape[-1] + 16:  # the working copies of X allow for that
+        return limits
+    own = 32 * objective.size * width
+    return _less(limits, own, own, objective.size, "these features need")
+
+
+def _less(limits: Limits, own: float, most: float, rows: int, what: str) -> Limits:
+    """With `own` bytes set aside. A refusal names what would hold the `most` that they can come to."""
+    budget, rest = memory.budget(limits.memory), memory.SMALLEST_BUDGET + 1_000 * rows
+    if budget < own + rest:
+        memory.require_budget(limits.memory, most + rest, what)
+    return limits._replace(memory=budget - own)
 
 
 def _side_space(objective: Objective, limits: Limits) -> SideSpace:

@@ -26,8 +26,6 @@ class SideSpace:
     def G(self) -> Array:
         """ψⱼ·φ(x), with a row for each point and a column for each constraint."""
         A, space = self.sides.A, self.space
-        if isinstance(space, FeatureSpace):
-            return dense(space.matrix @ (A @ space.matrix).T)
         # The two sides of one constraint differ only in sign.
         _, firsts, twin = np.unique(self.sides.origins, return_index=True, return_inverse=True)
         columns = np.column_stack([space.scores(space.lift(A[[row]].toarray()[0])) for row in firsts])

@@ -63,10 +63,10 @@ class Expansion(MayBorrow, Function):
     @cached_property
     def _prepared(self) -> tuple[Evaluator, Points]:
         points = self.points
-        evaluator = (recentered_on(self.kernel, points) if self.anchored else self.kernel).evaluator(
-            points, self.precision
-        )
-        evaluator = evaluator.anchored(points[:1]) if self.anchored else evaluator.whole()
+        if self.anchored:
+            evaluator = recentered_on(self.kernel, points).evaluator(points, self.precision).anchored(points[:1])
+        else:
+            evaluator = self.kernel.evaluator(points, self.precision).whole()
         return evaluator, evaluator.right(points)
 
     def __call__(self, X: Points) -> Array:

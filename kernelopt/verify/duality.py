@@ -115,14 +115,15 @@ def complementary_slackness(subject: Model | Solution, tol: float = 1e-6) -> Rep
     """
     solution = solved(subject, tol)
     table, tolerance = solution.table(), _allowed_gap(solution, tol)
-    worst, where = int(np.asarray(solution.certificate.shares).argmax()), next(iter(table))
+    shares = table["gap_share"] if "gap_share" in table else solution.certificate.shares  # which says why it has none
+    worst, where = int(shares.argmax()), next(iter(table))
     figures: dict[str, Any] = {
         f"{role} rows": int(np.sum(table["role"] == role)) for role in ("inactive", "free", "bounded")
     }
     figures |= {"worst row": worst, f"its {where}": table[where][worst], "its α": table["alpha"][worst]}
-    figures |= {"its share of the gap": table["gap_share"][worst], "tolerance": tolerance}
+    figures |= {"its share of the gap": shares[worst], "tolerance": tolerance}
     claim = "Complementary slackness: each αᵢ is the one that its row's residual calls for."
-    return Report(claim, bool(table["gap_share"][worst] <= tolerance), figures)
+    return Report(claim, bool(shares[worst] <= tolerance), figures)
 
 
 def sensitivity(model: Model, row: int | None = None, solution: Solution | None = None, tol: float = 1e-8) -> Report:
