@@ -6,27 +6,24 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy import sparse
 
-from .arrays import EPS, dense, squared_norms
+from . import runs
+from .arrays import EPS, squared_norms
 from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
 from .engines.newton import newton
-from .engines.protocol import Iterate, Job
 from .engines.separation import looks_separable
 from .engines.sieve import curved_rows, sieve
-from .engines.sparse_steps import SparseSteps
-from .engines.steps import DenseSteps, FeatureSteps, Steps
 from .kernels.features import LINEAR
 from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, ShiftedBasis, Space, shifted
-from .spaces.bases import Basis
 from .spaces.expansion import SPAN_ROWS
 
 DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether each drops the factor K
@@ -40,13 +37,12 @@ SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats ste
 SMALL, SMALL_IF_ONCE = 400, 650
 LARGEST, LARGEST_IF_ONCE = 3_000, 8_000  # rows whose Gram matrix is factored at all
 _CRAWL = 30  # Newton steps on K, after which those in w take over
-_LOPSIDED = 15  # by how much less patient pairwise moves are on rows of unequal length, if Newton's method is next
 
 
 class Route(NamedTuple):
     engine: str
     space: Callable[[], Space]
-    run: Callable[[Space, Job], Iterator[Iterate]]
+    run: runs.Run
 
 
 @dataclass
@@ -76,7 +72,7 @@ class Planner:
     def routes(self) -> Iterator[Route]:
         """The fastest first, then those that keep more digits or stall less. Nothing is computed until one runs."""
         if not self.objective.penalized:
-            yield from self._direct(lambda: self.features if self.explicit else self.exact, _natural)
+            yield from self._direct(lambda: self.features if self.explicit else self.exact, runs.feature_factor)
             return
         on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
@@ -139,7 +135,7 @@ class Planner:
         worth_a_look = not smooth and self.width <= _WIDE
         if not (rich or (worth_a_look and looks_separable(self.objective.X, risk.sign, self.phi))):
             return []
-        return [Route("working_set", self._quickest, partial(_working_set, patience=1e6 + 5 * self.dense_step))]
+        return [Route("working_set", self._quickest, partial(runs.pairwise, patience=1e6 + 5 * self.dense_step))]
 
     def _quickest(self) -> Space:
         return self.features if self.linear else self.fast
@@ -149,21 +145,23 @@ class Planner:
         applies = self.sparse_linear and self.width <= len(risk.cost) and risk.loss.differentiable and not risk.hard
         if not applies or self.dense_step < 20 * self.objective.X.nnz:  # a few columns are cheaper to factor
             return []
-        return [Route("newton", lambda: self.features, _stepping(newton, _sparse_gradients))]
+        return [Route("newton", lambda: self.features, runs.stepping(newton, runs.sparse_gradients))]
 
     def _in_w(self) -> list[Route]:
         if self.sparse_step < self.dense_step:
-            return self._on_features(_sparse_factor)
+            return self._on_features(runs.sparse_factor)
         if not (self.explicit and self.phi):
             return []
-        objective, series, routes = self.objective, self.phi.series, self._on_features(_natural)
+        objective, series, routes = self.objective, self.phi.series, self._on_features(runs.feature_factor)
         if series and not sparse.issparse(X := objective.X):  # noqa: SIM102
             if comb(X.shape[1] + len(series) - 1, X.shape[1]) <= shifted.LARGEST:
-                routes += self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), _natural)
+                routes += self._direct(
+                    lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), runs.feature_factor
+                )
         return routes
 
-    def _on_features(self, steps: Callable[[Space, Job], Steps]) -> list[Route]:
-        sifting = Route("interior_point", lambda: self.features, _stepping(sieve, steps))
+    def _on_features(self, steps: runs.MakeSteps) -> list[Route]:
+        sifting = Route("interior_point", lambda: self.features, runs.stepping(sieve, steps))
         return [sifting] * (self.tallness > SIEVED) + self._direct(lambda: self.features, steps)
 
     def _careful(self) -> list[Route]:
@@ -174,8 +172,10 @@ class Planner:
 
         if self.factorable:
             extends = not self.linear and 56 * objective.size**2 <= self.memory and self.extended.eps < EPS
-            return self._direct(exact, _dense) + (self._direct(lambda: self.extended, _dense) if extends else [])
-        method = _stepping(interior_point, partial(IterativeSteps, accuracy=1e-4))
+            return self._direct(exact, runs.gram_factor) + (
+                self._direct(lambda: self.extended, runs.gram_factor) if extends else []
+            )
+        method = runs.stepping(interior_point, partial(IterativeSteps, accuracy=1e-4))
         barrier = Route("interior_point", self._quickest, method)
         return [barrier] * isinstance(objective.loss, Piecewise) + self._iterative(exact, last=True)
 
@@ -234,11 +234,11 @@ class Planner:
     def extended(self) -> Space:
         return KernelSpace(self.objective, "extended")
 
-    def _direct(self, space: Callable[[], Space], steps: Callable[[Space, Job], Steps]) -> list[Route]:
-        risk, on_gram = self.objective.risk, steps is _dense
+    def _direct(self, space: Callable[[], Space], steps: runs.MakeSteps) -> list[Route]:
+        risk, on_gram = self.objective.risk, steps is runs.gram_factor
         methods = [newton] * (risk.loss.differentiable and not risk.hard)
         methods += [interior_point] * (isinstance(risk.loss, Piecewise) and not (on_gram and self._one_factor_will_do))
-        return [Route(method.__name__, space, _stepping(method, steps)) for method in methods]
+        return [Route(method.__name__, space, runs.stepping(method, steps)) for method in methods]
 
     def _iterative(self, space: Callable[[], Space], last: bool = False) -> list[Route]:
         risk, loss = self.objective.risk, self.objective.loss
@@ -246,13 +246,13 @@ class Planner:
         if loss.differentiable and not risk.hard:
             wide = self.linear and not self.sparse_linear and self.factorable and len(risk.cost) <= self.width
             small = len(risk.cost) <= (self._most_factored if wide else SMALL_IF_ONCE if loss.quadratic else SMALL)
-            run = _stepping(newton, _dense if small else _conjugate_gradients)
+            run = runs.stepping(newton, runs.gram_factor if small else runs.conjugate_gradients)
             may_yield = self.explicit and not (last or self.linear or self._prefers_w())
             routes.append(Route("newton", space, (lambda *given: islice(run(*given), _CRAWL)) if may_yield else run))
         if isinstance(loss, Piecewise):
             last |= self.engine == "working_set"
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
-            route = Route("working_set", space, partial(_working_set, patience=patience))
+            route = Route("working_set", space, partial(runs.pairwise, patience=patience))
             routes.insert(0 if self._prefers_pairs(loss) else len(routes), route)
         return routes
 
@@ -265,59 +265,3 @@ class Planner:
         size, features = self.objective.size, min(self.objective.X.shape[-1], 8)
         stiff = bool(self.objective.risk.cost.mean() * features**4 > 2_000 * loss.q)
         return stiff and not loss.quadratic and self.phi is None and size > SMALL and self._holds_triangle
-
-
-def _working_set(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
-    from .engines.working_set import working_set  # loads numba
-
-    if space.objective.loss.differentiable and (diagonal := space.gram.diagonal).max() > 2 * diagonal.min():
-        patience /= _LOPSIDED  # they then end soon or crawl
-    return working_set(space, job, patience)
-
-
-def _natural(space: Space, job: Job) -> Steps:
-    objective = space.objective
-    if not objective.penalized:
-        return FeatureSteps(space.span.basis, objective.intercept, penalized=False)
-    assert isinstance(space, FeatureSpace)
-    shared = objective.grams if objective.grams is not None and type(space.basis) is Basis else {}
-    if "steps" not in shared:  # which keep their last factor
-        matrix = dense(space.matrix)
-        shared["steps"] = FeatureSteps(matrix, objective.intercept, True, space.squared_lengths, space.lean)
-    return shared["steps"]
-
-
-def _sparse_factor(space: Any, job: Job) -> Steps:
-    return FeatureSteps(space.matrix, space.objective.intercept, True, space.squared_lengths)
-
-
-def _sparse_gradients(space: Any, job: Job) -> Steps:
-    return SparseSteps(space, job)
-
-
-def _dense(space: Space, job: Job) -> Steps:
-    return DenseSteps(space.gram.matrix, space.objective.intercept)
-
-
-def _conjugate_gradients(space: Space, job: Job) -> Steps:
-    return IterativeSteps(space, job, 0.03, space.objective.risk.stiffest)
-
-
-def _stepping(
-    method: Callable[..., Iterator[Iterate]], make_steps: Callable[[Space, Job], Steps]
-) -> Callable[[Space, Job], Iterator[Iterate]]:
-    """Run a Newton-type method, translating between its own unknowns and the space's."""
-
-    def run(space: Space, job: Job) -> Iterator[Iterate]:
-        objective, steps = space.objective, make_steps(space, job)
-        if job.state is None and job.alpha is not None and objective.penalized and method is newton:
-            coef = objective.risk.sign * job.alpha
-            job = Job(job.tol, job.memory, job.deadline, state=coef if steps.expands else space.lift(coef))
-        for iterate in method(objective.risk, steps, job):
-            assert iterate.v is not None
-            if not objective.penalized:
-                yield iterate._replace(v=space.span.weights @ iterate.v)
-            else:
-                yield iterate._replace(v=space.lift(iterate.v)) if steps.expands else iterate
-
-    return run

@@ -220,8 +220,8 @@ def test_tall_sparse_rows_are_solved_in_w_as_their_dense_copy_is(loss, intercept
     }
     y = y > 0 if loss.classifies else y
     expected = ko.Model(X.toarray(), y, **options).solve()
-    monkeypatch.setattr(ko.routes, "_natural", None)
-    monkeypatch.setattr(ko.routes, "_conjugate_gradients", None)
+    monkeypatch.setattr(ko.runs, "feature_factor", None)
+    monkeypatch.setattr(ko.runs, "conjugate_gradients", None)
     solution = ko.Model(X, y, **options).solve(solver="newton" if loss.differentiable else "interior_point")
     assert solution.objective == pytest.approx(expected.objective, rel=2e-6)
 

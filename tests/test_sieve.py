@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import kernelopt as ko
-from kernelopt import losses, routes
+from kernelopt import losses, routes, runs
 from kernelopt.engines import sieve
 
 BY_HAND = {
@@ -83,7 +83,7 @@ class TestAlone:
         random, loss = np.random.default_rng(0), losses.Hinge()
         X = sparse.random_array((14_000, 400), density=0.01, format="csr", rng=random)
         y = np.sign(X @ random.normal(size=400) + 0.5 * random.normal(size=14_000))
-        monkeypatch.setattr(routes, "_natural", lambda *_: pytest.fail("the features were made dense"))
+        monkeypatch.setattr(runs, "feature_factor", lambda *_: pytest.fail("the features were made dense"))
         assert linear(loss, X, y).solve().objective == pytest.approx(optimum(loss, X, y), rel=1e-6)
 
     @pytest.mark.parametrize("loss", BY_HAND, ids=repr)

@@ -25,6 +25,10 @@ class Subproblem(NamedTuple):
     classes: Array | None
     C: float
 
+    def places(self, pair: Array, own: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """Of some of its `own` rows, in a table of (rival class × row) that leaves out each row's own class."""
+        return np.where(self.y[own] > 0, pair[0], pair[1] - 1), self.rows[own]
+
 
 class ClassPairs:
     """One class against one. `numbers` has each row's class, or −1 if the row does not count."""

@@ -138,8 +138,8 @@ class SVC(Classifier, _SupportVectors):
         """Add these solutions to `coef`. With more than two classes, scikit-learn's sign favors each pair's first."""
         numbers, sign, pairs = self._numbers(y), 1 if len(problems) == 1 else -1, every_pair(len(self.classes_))
         for index, solution in solutions.items():
-            (i, j), problem, used = pairs[index], problems[index], np.flatnonzero((alpha := solution.alpha) != 0)
-            coef[np.where(problem.y[used] > 0, i, j - 1), problem.rows[used]] = problem.y[used] * alpha[used]
+            problem, used = problems[index], np.flatnonzero((alpha := solution.alpha) != 0)
+            coef[problem.places(pairs[index], used)] = problem.y[used] * alpha[used]
         support = np.flatnonzero(coef.any(axis=0))
         support = support[np.argsort(numbers[support], kind="stable")]
         self.n_support_ = np.bincount(numbers[support], minlength=len(self.classes_)).astype(np.int32)

@@ -106,7 +106,7 @@ class Together(Deferred):
         """Those of solution/joint.py, with the functions of some pairs that were solved elsewhere."""
         problems, points, coef = self.problems, self.common.whole.data.points, self.coef.copy()
         for index, function in others.items():
-            coef[self._places(index, function.rows)] = function.v
+            coef[problems(index).places(problems.classes[index], function.rows)] = function.v
         found: list[Any] = []
         numbers, slots = np.arange(len(problems.labels))[:, None], np.arange(len(coef))
         outputs = problems.index(numbers, slots + (slots >= numbers))
@@ -124,13 +124,9 @@ class Together(Deferred):
             w[:, own] += expansion.points.T @ expansion.v
         return [(Hyperplane(Basis(kernel), w), np.arange(len(self.certified)))]
 
-    def _places(self, index: int, own: Array | slice) -> tuple[Array, Array]:
-        """In `coef`, of some of a pair's `own` rows."""
-        problem, (first, second) = self.problems(index), self.problems.classes[index]
-        return np.where(problem.y[own] > 0, first, second - 1), problem.rows[own]
-
     def __call__(self, index: int) -> Solution:
-        return self._judged(self.problems(index), self.coef[self._places(index, slice(None))], "working_set")
+        problem = self.problems(index)
+        return self._judged(problem, self.coef[problem.places(self.problems.classes[index])], "working_set")
 
 
 def _groups(sizes: Array) -> list[Array]:
