@@ -10,7 +10,8 @@ from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, Space
 from .spaces.constrained import SideSpace
-from .spaces.expansion import SPAN_ROWS, twin_groups
+from .spaces.expansion import twin_groups
+from .spaces.span import SPAN_BYTES, SPAN_ROWS
 
 
 def refuse_conflicting_twins(objective: Objective) -> None:
@@ -31,11 +32,11 @@ def refuse_conflicting_twins(objective: Objective) -> None:
         raise _infeasible(objective, coef, f"rows {one} and {two} are the same point with different {differ}")
 
 
-def refuse_infeasible(space: Space) -> None:
+def refuse_infeasible(space: Space, memory: float = np.inf) -> None:
     """Look for a feasible ray of the dual: coefficients with Σ coefᵢ·φ(xᵢ) = 0 along which it grows forever."""
     objective = space.objective
     risk = objective.risk
-    if not risk.hard or (isinstance(space, KernelSpace) and (space.infinite or objective.size > SPAN_ROWS)):
+    if not (risk.hard and _can_span(space, memory) and space.span.exhaustive):
         return
     columns = _columns(space)
     if columns.shape[1] >= objective.size:
@@ -45,6 +46,7 @@ def refuse_infeasible(space: Space) -> None:
     system = np.vstack([np.vstack([(side * risk.sign)[:, None] * columns for side in sides]).T, rewards])
     amounts = nnls(system, np.eye(len(system))[-1], maxiter=30 * len(rewards))[0]
     coef = risk.sign * (sides * amounts.reshape(len(sides), -1)).sum(axis=0)
+    coef[np.abs(coef) < 1e-14 * np.abs(coef).max()] = 0
     gain = (risk.sign * coef) @ risk.target - risk.epsilon * np.abs(coef).sum()
     if gain > 1e-9 * risk.scale * np.abs(coef).sum() and _cancels(space, coef):
         used = objective.rows[np.flatnonzero(coef)].tolist()
@@ -54,6 +56,14 @@ def refuse_infeasible(space: Space) -> None:
                 objective, coef, f"rows {rows} put one point of feature space in both classes' convex hulls"
             )
         raise _infeasible(objective, coef, f"the features of rows {rows} cancel in a combination in which y does not")
+
+
+def _can_span(space: Space, memory: float) -> bool:
+    size = space.objective.size
+    if isinstance(space, FeatureSpace) and not space.wide:
+        return 40 * size * space.matrix.shape[1] <= memory
+    infinite = isinstance(space, KernelSpace) and space.infinite
+    return not infinite and size <= SPAN_ROWS and SPAN_BYTES * size**2 <= memory
 
 
 def _cancels(space: Space, coef: Array) -> bool:

@@ -19,10 +19,10 @@ from .solution import Solution
 from .spaces import WIDEST
 from .storage.codec import has_user_code
 from .streaming import solve as streaming
-from .streaming.passes import HEIGHT, Candidate
+from .streaming.passes import HEIGHT, Candidate, first_width
 
 SAMPLE = 20_000  # distinct rows, or 20 per center if that is more, from which the centers and a default width come
-_CHEAP = 1e9  # rows × centers² up to which holding φ(X) is faster than streaming
+_CHEAP = 1e9  # rows × centers × their rank, up to which holding φ(X) is faster than streaming
 _NARROW = 450  # centers, up to which it is on any number of rows, if one factor solves the problem
 
 
@@ -162,7 +162,9 @@ class NetworkModel(Model):
         budget = memory.budget(limits.memory)
         fits = self._source.local and width <= WIDEST and 24 * width * (count + 8 * width) < budget
         one_step = terms.loss.quadratic and (width <= _NARROW or self._one_of_many)
-        prefers_memory = fits and (count * width**2 < _CHEAP or one_step or not terms.loss.differentiable)
+        prefers_memory = fits and (
+            count * terms.kernel.projection.size < _CHEAP or one_step or not terms.loss.differentiable
+        )
         if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
             return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)
         memory.require_budget(limits.memory, 130 * width**2 + 4e7, f"{width:,} centers need")
@@ -181,7 +183,7 @@ class NetworkModel(Model):
         assert isinstance(kernel, Centers)
         offset, reach = self._usual_targets(cost := terms.loss_weight / terms.penalty_weight)
         scale = 1.0 if loss.classifies else min(float(np.abs(survey.values - offset).max()), reach) or 1.0
-        theta, width = np.zeros(kernel.projection.shape[1] + 1), 0.0 if loss.differentiable else scale / 3
+        theta, width = np.zeros(kernel.projection.shape[1] + 1), first_width(loss, scale)
         if earlier is not None:
             if not isinstance(earlier._predictor.kernel, Centers) or earlier.coef.shape != kernel.projection.shape[:1]:
                 raise InputError("warm_start is not a solution on the same centers. Give one that is.")

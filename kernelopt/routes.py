@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
 from math import comb
 from typing import NamedTuple
 
@@ -24,7 +23,8 @@ from .kernels.features import LINEAR
 from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, ShiftedBasis, Space, shifted
-from .spaces.expansion import SPAN_ROWS
+from .spaces.span import SPAN_BYTES, SPAN_ROWS
+from .spaces.wide import large_features
 
 DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether each drops the factor K
 ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
@@ -36,7 +36,8 @@ SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats ste
 # Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
 SMALL, SMALL_IF_ONCE = 400, 650
 LARGEST, LARGEST_IF_ONCE = 3_000, 8_000  # rows whose Gram matrix is factored at all
-_CRAWL = 30  # Newton steps on K, after which those in w take over
+_CRAWL = 30  # Newton steps on K, after which those in w take over, or pairwise moves on a linear model's sparse dual
+_RIVAL = 45  # Newton steps, which take as long as the interior-point method does in all
 
 
 class Route(NamedTuple):
@@ -72,7 +73,10 @@ class Planner:
     def routes(self) -> Iterator[Route]:
         """The fastest first, then those that keep more digits or stall less. Nothing is computed until one runs."""
         if not self.objective.penalized:
-            yield from self._direct(lambda: self.features if self.explicit else self.exact, runs.feature_factor)
+            if not self.explicit:
+                yield from self._direct(lambda: self.exact, runs.feature_factor)
+            if self.explicit or (self.linear and self.objective.size <= SPAN_ROWS and self.width > WIDEST):
+                yield from self._direct(lambda: self.features, runs.feature_factor)
             return
         on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
@@ -148,6 +152,8 @@ class Planner:
         return [Route("newton", lambda: self.features, runs.stepping(newton, runs.sparse_gradients))]
 
     def _in_w(self) -> list[Route]:
+        if self._narrows():
+            return self._direct(lambda: self.features, runs.narrowed_factor)
         if self.sparse_step < self.dense_step:
             return self._on_features(runs.sparse_factor)
         if not (self.explicit and self.phi):
@@ -159,6 +165,14 @@ class Planner:
                     lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), runs.feature_factor
                 )
         return routes
+
+    def _narrows(self) -> bool:
+        """For a few large columns among very many, whose digits a Gram matrix would lose."""
+        size, plain = self.objective.size, self.phi and self.phi.series == LINEAR
+        affordable = size <= SPAN_ROWS and SPAN_BYTES * size**2 <= self.memory
+        return bool(
+            plain and affordable and self.width > min(2 * size, WIDEST) and len(large_features(self.objective.X))
+        )
 
     def _on_features(self, steps: runs.MakeSteps) -> list[Route]:
         sifting = Route("interior_point", lambda: self.features, runs.stepping(sieve, steps))
@@ -197,7 +211,7 @@ class Planner:
         """For what cannot be recomputed a tile at a time: features that define the kernel, or K's eigenvectors."""
         size, width, phi = self.objective.size, self.width, self.phi
         if not self.objective.penalized:
-            return self._bytes_in_w(copies=5) if width <= WIDEST else 80 * min(size, SPAN_ROWS) ** 2
+            return self._bytes_in_w(copies=5) if width <= WIDEST else SPAN_BYTES * min(size, SPAN_ROWS) ** 2
         defines_kernel = phi and not phi.rounds and phi.series != LINEAR
         return min(self._bytes_in_w(copies=2), 32 * size * width) if defines_kernel else 0.0
 
@@ -238,7 +252,11 @@ class Planner:
         risk, on_gram = self.objective.risk, steps is runs.gram_factor
         methods = [newton] * (risk.loss.differentiable and not risk.hard)
         methods += [interior_point] * (isinstance(risk.loss, Piecewise) and not (on_gram and self._one_factor_will_do))
-        return [Route(method.__name__, space, runs.stepping(method, steps)) for method in methods]
+        routes = [Route(method.__name__, space, runs.stepping(method, steps)) for method in methods]
+        if len(routes) == 2 and not risk.loss.quadratic:  # few rows on its parabola make Newton crawl
+            brief = runs.at_most(None if self.engine else _RIVAL, routes[0].run)
+            return [routes[0]._replace(run=brief), routes[1], routes[0]]
+        return routes
 
     def _iterative(self, space: Callable[[], Space], last: bool = False) -> list[Route]:
         risk, loss = self.objective.risk, self.objective.loss
@@ -247,8 +265,9 @@ class Planner:
             wide = self.linear and not self.sparse_linear and self.factorable and len(risk.cost) <= self.width
             small = len(risk.cost) <= (self._most_factored if wide else SMALL_IF_ONCE if loss.quadratic else SMALL)
             run = runs.stepping(newton, runs.gram_factor if small else runs.conjugate_gradients)
-            may_yield = self.explicit and not (last or self.linear or self._prefers_w())
-            routes.append(Route("newton", space, (lambda *given: islice(run(*given), _CRAWL)) if may_yield else run))
+            rivaled = isinstance(loss, Piecewise) and loss.classifies if self.linear else self.explicit
+            may_yield = rivaled and not (last or self._prefers_w())
+            routes.append(Route("newton", space, runs.at_most(_CRAWL, run) if may_yield else run))
         if isinstance(loss, Piecewise):
             last |= self.engine == "working_set"
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)

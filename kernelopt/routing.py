@@ -124,7 +124,7 @@ def _best(
         for number, route in wanted:
             space = route.space()
             tried.append(route.engine)
-            if not examined:
+            if space not in examined:
                 existence.refuse_unattained(space)
             place = number, route.engine, planner.affords
             state = resume.state if resume and resume.route == place else None
@@ -133,7 +133,7 @@ def _best(
                 return solution, []
             if space not in examined:
                 examined.append(space)
-                existence.refuse_infeasible(space)
+                existence.refuse_infeasible(space, np.inf if limits.memory is None else job.memory)
             if search.best and search.best.certificate.relative_gap < 1:
                 alpha = search.best.alpha
         if search.best is None:

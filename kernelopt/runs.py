@@ -1,6 +1,7 @@
 """Starting an engine on a space: the steps that it takes there, and its unknowns in the space's terms."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from .arrays import dense
@@ -11,6 +12,7 @@ from .engines.sparse_steps import SparseSteps
 from .engines.steps import DenseSteps, FeatureSteps, Steps
 from .spaces import FeatureSpace, Space
 from .spaces.bases import Basis
+from .spaces.wide import large_features, narrowed
 
 type Run = Callable[[Space, Job], Iterator[Iterate]]
 type MakeSteps = Callable[[Space, Job], Steps]
@@ -21,7 +23,8 @@ _LOPSIDED = 15  # by how much less patient pairwise moves are on rows of unequal
 def pairwise(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
     from .engines.working_set import working_set  # loads numba
 
-    if space.objective.loss.differentiable and (diagonal := space.gram.diagonal).max() > 2 * diagonal.min():
+    lopsided = not space.gram.linear and (diagonal := space.gram.diagonal).max() > 2 * diagonal.min()
+    if lopsided and space.objective.loss.differentiable:
         patience /= _LOPSIDED  # they then end soon or crawl
     return working_set(space, job, patience)
 
@@ -29,13 +32,18 @@ def pairwise(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
 def feature_factor(space: Space, job: Job) -> Steps:
     objective = space.objective
     if not objective.penalized:
-        return FeatureSteps(space.span.basis, objective.intercept, penalized=False)
+        return FeatureSteps(space.span.basis, objective.intercept, penalized=False, weights=space.span.weights)
     assert isinstance(space, FeatureSpace)
     shared = objective.grams if objective.grams is not None and type(space.basis) is Basis else {}
     if "steps" not in shared:  # which keep their last factor
         matrix = dense(space.matrix)
         shared["steps"] = FeatureSteps(matrix, objective.intercept, True, space.squared_lengths, space.lean)
     return shared["steps"]
+
+
+def narrowed_factor(space: Any, job: Job) -> Steps:
+    coordinates, basis = narrowed(space.matrix, large_features(space.matrix))
+    return FeatureSteps(coordinates, space.objective.intercept, penalized=True, weights=basis)
 
 
 def sparse_factor(space: Any, job: Job) -> Steps:
@@ -54,6 +62,10 @@ def conjugate_gradients(space: Space, job: Job) -> Steps:
     return IterativeSteps(space, job, 0.03, space.objective.risk.stiffest)
 
 
+def at_most(count: int | None, run: Run) -> Run:
+    return lambda space, job: islice(run(space, job), count)
+
+
 def stepping(method: Callable[..., Iterator[Iterate]], make_steps: MakeSteps) -> Run:
     """Run a Newton-type method, translating between its own unknowns and the space's."""
 
@@ -61,11 +73,14 @@ def stepping(method: Callable[..., Iterator[Iterate]], make_steps: MakeSteps) ->
         objective, steps = space.objective, make_steps(space, job)
         if job.state is None and job.alpha is not None and objective.penalized and method is newton:
             coef = objective.risk.sign * job.alpha
-            job = Job(job.tol, job.memory, job.deadline, state=coef if steps.expands else space.lift(coef))
+            start = coef if steps.expands else space.lift(coef)
+            job = Job(
+                job.tol, job.memory, job.deadline, state=start if steps.weights is None else start @ steps.weights
+            )
         for iterate in method(objective.risk, steps, job):
             assert iterate.v is not None
-            if not objective.penalized:
-                yield iterate._replace(v=space.span.weights @ iterate.v)
+            if steps.weights is not None:
+                yield iterate._replace(v=steps.weights @ iterate.v)
             else:
                 yield iterate._replace(v=space.lift(iterate.v)) if steps.expands else iterate
 

@@ -10,9 +10,13 @@ from .arrays import Array, Points
 from .solution import Solution
 
 
-def get_scorer(scoring: Any) -> Any:
+def get_scorer(scoring: Any, classifies: bool) -> Any:
     """scikit-learn's, except for accuracy: its checks of the labels take a tenth of a whole grid's time."""
-    return _accuracy if isinstance(scoring, str) and scoring == "accuracy" else metrics.get_scorer(scoring)
+    if not (isinstance(scoring, str) and scoring == "accuracy"):
+        return metrics.get_scorer(scoring)
+    if not classifies:
+        raise ValueError('accuracy is for classes, and this is a regression. Use "r2", or leave scoring out.')
+    return _accuracy
 
 
 def labels_for(scoring: Any, classes: Array | None) -> Array | None:

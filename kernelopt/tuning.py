@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
-from . import inputs, memory, parallel, robust, statement
+from . import inputs, leave_one_out, parallel, robust, statement
 from .arrays import Array, Points
-from .errors import InputError
+from .errors import InputError, NoSolution, NotCertified
 from .kernels import Kernel
 from .losses import Squared
 from .notation import Tabular
@@ -85,7 +84,14 @@ def _walk(objective: Objective, grid: Grid, tol: float) -> Iterator[Fitted]:
         start = None
         if earlier and current.penalized and not current.risk.hard:
             start = earlier._answer.alpha / earlier._objective.risk.cost * current.risk.cost
-        yield (earlier := robust.solve(current, None, start, inputs.Limits(tol, progress=False)))
+        try:
+            earlier = robust.solve(current, None, start, inputs.Limits(tol, progress=False))
+        except (NotCertified, NoSolution) as error:
+            error.add_note(
+                f"This was at {grid.parameter}={grid.values[position]:g}. Leave out the values from there on."
+            )
+            raise
+        yield earlier
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,11 +171,12 @@ def fold_scores(
         cv = LeaveOneOut() if groups is None else LeaveOneGroupOut()
     plain = isinstance(cv, LeaveOneOut) and groups is None and scoring == "neg_mean_squared_error"
     if plain and _has_closed_form(objectives[0], grid):
-        errors = [_left_out_residuals(objective, grid) ** 2 for objective in objectives]
-        return -np.stack(errors, axis=1), data.weights[objectives[0].rows]
+        found = [scores for one in objectives if (scores := _left_out_scores(one, grid, tol)) is not None]
+        if len(found) == len(objectives):
+            return np.stack(found, axis=1), data.weights[objectives[0].rows]
     inputs.require_order("groups", groups, data.index)
     try:
-        scorer = get_scorer(scoring), labels_for(scoring, data.classes)
+        scorer = get_scorer(scoring, data.classes is not None), labels_for(scoring, data.classes)
         splits = splits_of(cv, data.y[:, None], data.y, data.classes is not None, groups)
         folds = [[np.arange(len(data.y))[part][data.weights[part] > 0] for part in split] for split in splits]
     except ValueError as error:
@@ -201,8 +208,11 @@ def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: li
     data, (train, test), (score, classes) = objective.data, fold, scorer
     X, y = data.points[test], data.y[test] if classes is None else classes[(data.y[test] > 0).astype(int)]
     weights = {"sample_weight": data.weights[test]} if np.ptp(data.weights[objective.rows]) else {}
-    if data.classes is not None:
-        inputs.two_classes(data.classes[np.unique(data.y[train] > 0).astype(int)])
+    if data.classes is not None and len(np.unique(data.y[train])) < 2:
+        raise InputError(
+            f"A fold's {len(train):,} training rows have only one class. Give folds that each train on both, such as "
+            "StratifiedKFold's."
+        )
     own, solutions = objective.on_rows(train), []
     for solution in _walk(own, grid, tol):
         solutions.append(solution)
@@ -221,19 +231,9 @@ def _has_closed_form(objective: Objective, grid: Grid) -> bool:
     return isinstance(objective.loss, Squared) and not objective.sides and bool(finite and same_c)
 
 
-def _left_out_residuals(objective: Objective, grid: Grid) -> Array:
-    """row × value: each row's residual under the ridge fit to all the others, from one eigendecomposition."""
-    memory.require_fit("The Gram matrix and its factors", objective.size, 4 * objective.size, "Use cv=5.")
+def _left_out_scores(objective: Objective, grid: Grid, tol: float) -> Array | None:
     weights = objective.data.weights[objective.rows]
-    root, evaluator = np.sqrt(weights), objective.kernel.evaluator(objective.X, "exact")
-    evaluator = evaluator if objective.intercept else evaluator.whole()
-    B = root[:, None] * evaluator.matrix(evaluator.left(objective.X), evaluator.right(objective.X)) * root
-    u = root / np.linalg.norm(root) * objective.intercept  # the direction that the intercept fits exactly
-    for _ in range(2):
-        B = (B - np.outer(u, u @ B)).T
-    values, vectors = linalg.eigh(B, overwrite_a=True)
-    vectors -= np.outer(u, u @ vectors)
     costs = grid.values if grid.parameter == "C" else 1 / (grid.values * (weights.sum() - weights[0]))
-    kept = 1 / (1 + np.outer(np.maximum(values, 0), costs))
-    residuals = vectors @ (kept * ((root * objective.risk.target) @ vectors)[:, None])
-    return residuals / (vectors**2 @ kept) / root[:, None]
+    with np.errstate(all="ignore"):
+        residuals = leave_one_out.residuals(objective, costs, tol)
+    return None if residuals is None else -(residuals**2)

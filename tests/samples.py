@@ -19,6 +19,13 @@ def classification(*arguments, **options):
     return X, np.where(y > np.median(y), 1.0, -1.0)
 
 
+def houses(rows, seed=0):
+    """Unscaled columns: a year, a number of rooms and a price."""
+    random = np.random.default_rng(seed)
+    X = np.c_[random.integers(1950, 2024, rows), random.integers(1, 6, rows), random.lognormal(14, 0.6, rows).round(-2)]
+    return X, X @ [0.03, 0.7, 5e-7] - 60 + 0.1 * random.normal(size=rows)
+
+
 def model_for(loss, rows=40, width=3, seed=0, **options):
     return ko.Model(*(classification if loss.classifies else regression)(rows, width, seed), loss=loss, **options)
 

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 import kernelopt as ko
 from kernelopt import kernels, losses
 from kernelopt.solution import exact_bound
-from tests.samples import LOSSES, classification, regression, routes
+from tests.samples import LOSSES, classification, houses, regression, routes
 
 KERNEL = kernels.Gaussian(gamma=0.3)
 UNSEEN = regression(30, seed=9)[0]
@@ -237,3 +237,35 @@ def test_k_means_takes_sparse_rows_with_long_indices():
     short = sparse.csr_array(X * (X > 0))
     long = sparse.csr_array((short.data, short.indices.astype(np.int64), short.indptr.astype(np.int64)), short.shape)
     assert ko.rbf_network(long, y, centers=9).solve().objective == ko.rbf_network(short, y, centers=9).solve().objective
+
+
+def assert_streams_to_the_same_optimum(model, most):
+    streamed = model.solve(solver="streaming", max_iter=most)
+    assert streamed.certificate.certified
+    assert_allclose(streamed.objective, model.solve(solver="interior_point").objective, rtol=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_streaming_survives_a_step_that_leaves_no_row_on_the_kink(seed):
+    random = np.random.default_rng(seed)
+    X = np.c_[random.integers([2015, 1, 0], [2024, 5, 2], (2000, 3)), random.choice([9.99, 19.99, 49.99], 2000)]
+    f = (X - X.mean(axis=0)) / X.std(axis=0) @ random.normal(size=4) + 0.5 * random.normal(size=2000)
+    assert_streams_to_the_same_optimum(ko.rbf_network(X, f > np.quantile(f, 0.9), loss=losses.Hinge()), 200)
+
+
+@pytest.mark.parametrize("units", [1, 1e5])
+def test_streaming_is_quick_on_far_rows_and_on_a_narrow_parabola(units):
+    X, y = houses(5000)
+    model = ko.rbf_network(X, units * y, centers=80, loss=losses.Huber(1), C=1000 * units, placement="uniform")
+    assert_streams_to_the_same_optimum(model, 50)
+
+
+def test_a_solve_that_proves_nothing_still_returns_its_best_function():
+    X, y = houses(300)
+    try:
+        solution = ko.rbf_network(
+            X / [1, 1, 7], y, kernel=kernels.Linear(), loss=losses.Squared(), penalty="ridge"
+        ).solve()
+    except ko.NotCertified as error:
+        solution = error.solution
+    assert np.mean((solution.predict(X / [1, 1, 7]) - y) ** 2) < 0.02

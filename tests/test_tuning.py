@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import make_scorer, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneGroupOut, cross_val_score
@@ -11,7 +12,7 @@ from sklearn.svm import SVC, SVR
 
 import kernelopt as ko
 from kernelopt import kernels, losses
-from tests.samples import LOSSES, classification, model_for, regression
+from tests.samples import LOSSES, classification, houses, model_for, regression
 
 KERNEL, CS = kernels.Gaussian(gamma=0.3), [10, 0.1, 1, 100]
 
@@ -82,6 +83,34 @@ def test_ridge_leaves_one_out_in_closed_form(name, weights, intercept):
     model = ko.kernel_ridge(X, y + 3, kernel=KERNEL, intercept=intercept, sample_weight=weights)
     refitted = model.cross_validate(**{name: CS}, cv=KFold(25), tol=1e-12)
     assert_allclose(model.cross_validate(**{name: CS}, cv="loo").scores, refitted.scores, atol=1e-7)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("width", [3, 40])
+def test_leaving_one_out_on_features_equals_scikit_learn(width, intercept):
+    X, y = regression(30, width)
+    weights, Cs = 1 + np.arange(30) % 3, np.array(CS)
+    model = ko.kernel_ridge(X + 1, y, kernel=kernels.Linear(), intercept=intercept, sample_weight=weights)
+    peer = RidgeCV(1 / Cs, fit_intercept=intercept, store_cv_results=True).fit(X + 1, y, weights)
+    assert_allclose(-model.cross_validate(C=Cs, cv="loo").scores * weights[:, None], peer.cv_results_, atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", [kernels.Linear(), kernels.Polynomial(2)], ids=repr)
+def test_leaving_one_out_is_right_on_unscaled_columns(kernel):
+    X, y = houses(40)
+    model, Cs = ko.kernel_ridge(X, y, kernel=kernel), [1, 1e4]
+    refitted = model.cross_validate(C=Cs, cv=KFold(40))
+    assert_allclose(model.cross_validate(C=Cs, cv="loo").mean, refitted.mean, rtol=1e-4)
+
+
+def test_accuracy_is_refused_for_regression():
+    with pytest.raises(ko.InputError, match="accuracy is for classes"):
+        model_for(losses.Squared()).cross_validate(C=CS, scoring="accuracy")
+
+
+def test_a_path_names_the_value_at_which_it_fails():
+    with pytest.raises(ko.NoSolution, match="at C=inf"):
+        ko.svm([[0], [0], [1]], [0, 1, 1]).path(C=[1, np.inf])
 
 
 @pytest.mark.parametrize(

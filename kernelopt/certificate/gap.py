@@ -43,7 +43,10 @@ class Answer:
 
 def better(first: Answer | None, second: Answer | None) -> Answer | None:
     answers = [answer for answer in (first, second) if answer]
-    return min(answers, key=lambda answer: (answer.certificate.shortfall, answer.certificate.gap), default=None)
+    known = [answer.certificate for answer in answers]
+    if all(one.shortfall >= 1 and not one.primal_infeasibility and one.primal < np.inf for one in known):
+        return min(answers, key=lambda answer: answer.certificate.primal, default=None)  # neither proves anything
+    return min(answers, key=lambda answer: (answer.certificate.shortfall, answer.certificate.gap))
 
 
 class _Point(NamedTuple):

@@ -10,7 +10,7 @@ Without a penalty the second equation has 0 on its left; without an intercept Δ
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Steps(ABC):
     penalized = True
     total = 0.0
     expands = True  # whether v is itself a vector of coefficients
+    weights: Any = None  # if v is in a basis of the steps' own, the matrix that takes it to the space's
     softest: Array | float = 0.0  # the least 1/h that the factorization can tell from zero
     direct = False  # whether a step is as exact as a factor can make it
     enough = 0.0  # a duality gap that an inexact step may leave
@@ -124,11 +125,17 @@ class FeatureSteps(_DirectSteps):
     expands = False
 
     def __init__(
-        self, features: Points, intercept: bool, penalized: bool, diagonal: Array | None = None, lean: Points = None
+        self,
+        features: Points,
+        intercept: bool,
+        penalized: bool,
+        diagonal: Array | None = None,
+        lean: Points = None,
+        weights: Any = None,
     ) -> None:
         """`lean` is the same features in a form that is faster to multiply by."""
         self.features, self.intercept, self.penalized = features, intercept, penalized
-        self.width = features.shape[1]
+        self.width, self.weights = features.shape[1], weights
         self.lean = features if lean is None else lean
         self.diagonal = squared_norms(self.lean) if diagonal is None else diagonal
         self.ridge = np.zeros(self.width + intercept)

@@ -39,7 +39,8 @@ class _Tuned(Classifier):
     def _choose(self, points: Points, labels: Array, weights: Array, groups: Any) -> None:
         if isinstance(self.cv, str):
             raise InputError(
-                f"cv={self.cv!r} is only a description, as a saved file has. Set cv to a splitter or a number."
+                f"cv={self.cv!r} is text, which is also all that a saved file keeps of a splitter. Set cv to a number "
+                "or a splitter, such as LeaveOneOut()."
             )
         self._subproblems(labels, weights)
         grid = tuning.Grid.of(

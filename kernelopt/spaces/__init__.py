@@ -1,16 +1,15 @@
 """Where a candidate function lives: as coefficients on the training points, or as weights on explicit features."""
 
 from ..objective import Objective
-from .base import Space, Span
+from .base import Space
 from .expansion import KernelSpace
 from .explicit import FeatureSpace
 from .functions import Function
 from .gram import Gram
 from .shifted import ShiftedBasis
+from .span import WIDEST
 
-__all__ = ["FeatureSpace", "Function", "Gram", "KernelSpace", "ShiftedBasis", "Space", "Span", "careful_space"]
-
-WIDEST = 2_500  # features that are worth holding when the Gram matrix could serve instead
+__all__ = ["WIDEST", "FeatureSpace", "Function", "Gram", "KernelSpace", "ShiftedBasis", "Space", "careful_space"]
 
 
 def careful_space(objective: Objective) -> Space:

@@ -1,7 +1,6 @@
 """What the certificate and the engines need of a space of functions."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +8,7 @@ from ..arrays import EPS, Array
 from ..objective import Objective
 from .functions import Function
 from .gram import Gram
-
-
-class Span(NamedTuple):
-    """An orthonormal `basis` of the training scores within reach, and the `weights` that give each column."""
-
-    basis: Array
-    weights: Array
+from .span import Span
 
 
 class Space(ABC):
@@ -70,8 +63,8 @@ class Space(ABC):
     def span(self) -> Span: ...
 
     def reachable_part(self, coef: Array) -> float:
-        """The length of the part of `coef` that some function's scores can correlate with."""
-        return float(np.linalg.norm(coef @ self.span.basis))
+        """The length of the part of `coef` that some function's scores can correlate with, or more."""
+        return float(np.linalg.norm(coef @ self.span.basis if self.span.exhaustive else coef))
 
     @abstractmethod
     def function(self, v: Array) -> Function: ...

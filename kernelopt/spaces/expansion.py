@@ -4,19 +4,21 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from ..arrays import EPS, Array, Points, distinct_rows, take, where_true
-from ..errors import TooLarge
+from ..arrays import EPS, Array, Points, distinct_rows, spans, take, where_true
 from ..kernels.base import finite, recentered_on
+from ..kernels.features import LINEAR
 from ..kernels.tiles import Evaluator, Precision
 from ..objective import Objective
-from .base import Space, Span
+from .base import Space
 from .functions import Expansion, Function
 from .gram import Gram
 from .screening import Scorer
+from .span import Span, is_exhaustive, require_factorable, spectrum
 
-SPAN_ROWS = 3_000
+_MOST_CHECKED = 1e9  # entries of φ(X)
+_CLEAR = 100  # by how much an eigenvalue exceeds the rounding, if the next one down is to count as zero
 
 
 def working_evaluator(objective: Objective, precision: Precision, recenters: bool = True) -> tuple[Evaluator, bool]:
@@ -111,21 +113,16 @@ class KernelSpace(Space):
 
     @cached_property
     def span(self) -> Span:
-        if self.objective.size > SPAN_ROWS:
-            raise TooLarge(
-                f"Without a penalty the Gram matrix has to be factored, and {self.objective.size:,} rows are more "
-                f"than the limit of {SPAN_ROWS:,}. Give lam > 0, or a kernel with a small finite φ."
-            )
-        K = self._gram.block()
-        floor = 8 * EPS * (self._gram.noise @ self._gram.noise)
-        if self.objective.intercept:
-            K -= K.mean(axis=0)
-            K -= K.mean(axis=1)[:, None]
-        values, vectors = linalg.eigh(K, overwrite_a=True)
-        basis = vectors[:, values > floor]
-        if self.objective.intercept:
-            basis -= basis.mean(axis=0)
-        return Span(basis, basis / values[values > floor])
+        objective, noise = self.objective, self._gram.noise
+        require_factorable(objective.size)
+        values, basis = spectrum(self._gram.block(), floor := 8 * EPS * (noise @ noise), objective.intercept)
+        if phi := objective.kernel.feature_map(X := objective.X):
+            blocks = ((rows, phi.apply(X[rows])) for rows in spans(objective.size, 1 + 2**20 // phi.size))
+            affordable = phi.series == LINEAR or objective.size * phi.size <= _MOST_CHECKED
+            exhaustive = affordable and is_exhaustive(basis, objective.intercept, blocks)
+        else:  # of a user's kernel K is all that is known, so its rank has to be plain
+            exhaustive = not self.infinite and bool((values > _CLEAR * floor).all())
+        return Span(basis, basis / values, exhaustive)
 
     @cached_property
     def infinite(self) -> bool:
@@ -135,7 +132,7 @@ class KernelSpace(Space):
         return proof is not None and not proof.declared and kernel.feature_map(self.objective.X) is None
 
     def reachable_part(self, coef: Array) -> float:
-        if self.infinite:
+        if self.infinite or not self.span.exhaustive:
             return float(np.linalg.norm(np.bincount(self._twins, coef)))
         return super().reachable_part(coef)
 

@@ -12,10 +12,12 @@ from ..kernels import Linear
 from ..kernels.base import finite
 from ..kernels.features import LINEAR
 from ..objective import Objective
-from .base import Space, Span
+from .base import Space
 from .bases import Basis
 from .functions import Function, Hyperplane
 from .gram import Gram
+from .span import WIDEST, Span
+from .wide import wide_span
 
 
 def _is_central(sample: Array, median: Array) -> bool:
@@ -52,9 +54,13 @@ class FeatureSpace(Space):
     def lean(self) -> Points:
         return tall.without_zeros(self.matrix)
 
+    @property
+    def wide(self) -> bool:
+        return self.matrix.shape[1] > max(WIDEST, self.objective.size)
+
     def simplified(self, v: Array) -> Array:
         """With no penalty the rows leave part of w free. Without that part it is a combination of them."""
-        if self.objective.penalized or (span := self.span).weights.shape[1] == len(v):
+        if self.objective.penalized or self.wide or (span := self.span).weights.shape[1] == len(v):
             return v
         least = self._row_space @ (v @ self._row_space)
         least += span.weights @ (self.scores(v - least) @ span.basis)  # what rounding took from the scores
@@ -120,6 +126,8 @@ class FeatureSpace(Space):
 
     @cached_property
     def span(self) -> Span:
+        if self.wide:
+            return wide_span(self.matrix, self.objective.intercept)
         memory.require_fit(
             "Without a penalty, the factors of φ(X)", 4 * self.objective.size, self.matrix.shape[1], "Give lam > 0."
         )

@@ -15,7 +15,9 @@ from .passes import HEIGHT, Candidate, Sums, add
 
 _SAMPLE = 15  # rows per center from which the Hessian is first estimated
 _NARROWING = 4
-_MOST_ITERATIONS = 600
+_STIFFER = 2  # than the last pass has led it to expect, from which a pass is made again
+_SHORT = 0.1
+_MOST_ITERATIONS, _MOST_SEARCHES = 600, 3
 
 
 def newton(
@@ -51,7 +53,9 @@ class _Search:
         rate = np.inf if self.sample * self.stride >= self.rows.count else np.divide(self.sample, self.stiffness)
         # Turning activations into φ after summing saves two thirds of the work, but magnifies the sum's rounding.
         by_row = bool(self.magnification * self.stiffness > 1)
-        sums = self.rows.total(partial(candidate.sums, rate if new_hessian else 0.0, by_row), add, HEIGHT, self.stride)
+        sums = self._sums(candidate, rate if new_hessian else 0.0, by_row)
+        if new_hessian and not by_row and self.magnification * sums.stiffness > _STIFFER:
+            sums = self._sums(candidate, rate, by_row := True)
         self.candidate, self.sums, self.stiffness, w = candidate, sums, sums.stiffness, candidate.theta[:-1]
         self.value = w @ w / 2 + sums.smoothed_risk
         self.gradient = np.append(w, 0) - self._on_theta(sums.pulls[0] + sums.pulls[1])
@@ -62,6 +66,9 @@ class _Search:
                 P = linalg.block_diag(kernel.projection, 1)
                 halves = spans(len(w) + 1, len(w) // 2 + 1)
                 self.hessian = np.vstack(parallel.run(lambda part: P.T[part] @ self.hessian @ P, halves))
+
+    def _sums(self, candidate: Candidate, rate: float, by_row: bool) -> Sums:
+        return self.rows.total(partial(candidate.sums, rate, by_row), add, HEIGHT, self.stride)
 
     def _on_theta(self, pull: Array) -> Array:
         return np.append(pull[:-1] @ self.candidate.kernel.projection, pull[-1] * self.intercept)
@@ -96,6 +103,7 @@ class _Search:
         level = self.value <= value * (1 + 1e-11) and abs(self.gradient @ direction) < decrement / 2
         if self.cautious or not (level or self.value <= value - decrement / 10):
             length = self._length(start, direction, -decrement)
+            self.sample *= 2 if self.cautious and length < _SHORT else 1  # it has missed rows of high leverage
             self._move(start.at(start.theta + length * direction), new_hessian=not last)
             self.cautious = length < 0.5
         elif reuse:
@@ -114,17 +122,27 @@ class _Search:
     def _narrow(self, factor: float) -> None:
         """Go to where the optimum would be if the same rows stayed on the narrower parabola."""
         start, pull = self.candidate, self._on_theta(self.sums.pulls[2])
+        width, own = start.width / factor, getattr(start.loss, "q", 0)
+        if width <= own:  # the loss's own parabola
+            width, factor = 0.0, start.width / own
         direction = self._direction(factor * self.hessian, self.gradient - (factor - 1) * pull)
-        self._move(replace(start, theta=start.theta + direction, width=start.width / factor))
+        self._move(replace(start, theta=start.theta + direction, width=width))
         self.decrement, self.cautious = np.inf, False
 
     def _length(self, start: Candidate, direction: Array, initial: float) -> float:
-        """Where the slope crosses zero, from one pass that finds it at many lengths."""
-        lengths, w, change = (
-            2.0 ** -np.array([40, 30, 24, 20, 16, 13, 10, 8, 6, 5, 4, 3, 2, 1.5, 1, 0.5, 0]),
-            start.theta[:-1],
-            direction[:-1],
-        )
-        slopes = self.rows.total(partial(start.slopes, direction, lengths), operator.add, HEIGHT, self.stride)
-        slopes = np.nan_to_num(slopes + w @ change + lengths * (change @ change), nan=1e300)
-        return float(np.interp(0, np.append(initial, slopes), np.append(0, lengths)))
+        """Where the slope crosses zero, from one pass that finds it at many lengths, or more if it leaps there."""
+        lengths = 2.0 ** -np.array([40, 30, 24, 20, 16, 13, 10, 8, 6, 5, 4, 3, 2, 1.5, 1, 0.5, 0])
+        w, change, known = start.theta[:-1], direction[:-1], np.array([[0.0], [initial]])
+        for _ in range(_MOST_SEARCHES):
+            slopes = self.rows.total(partial(start.slopes, direction, lengths), operator.add, HEIGHT, self.stride)
+            slopes = np.nan_to_num(slopes + w @ change + lengths * (change @ change), nan=1e300)
+            known = np.hstack([known[:, known[0] < lengths[0]], [lengths, slopes]])
+            best, before = float(np.interp(0, known[1], known[0])), max(int(np.count_nonzero(known[1] < 0)), 1)
+            if before == known.shape[1]:
+                break
+            # By convexity, the least that it gains up to the bracket and the most that it loses within.
+            gained, low = -np.diff(known[0, :before]) @ known[1, 1:before], known[0, before - 1]
+            if (best - low) * known[1, before] <= gained:
+                break
+            lengths = np.geomspace(low or known[0, before] / 1e6, known[0, before], len(lengths) + 1)[1:]
+        return best

@@ -20,6 +20,7 @@ from ..rows import Block
 
 HEIGHT = 2**15  # rows in a block
 SHRINK = 1e-3
+_SHARP = 300
 
 
 class Sums(NamedTuple):
@@ -43,6 +44,14 @@ def add(one: Sums, two: Sums) -> Sums:
 class _Smoothed(Piecewise):
     def __init__(self, loss: Piecewise, q: float) -> None:
         self.lower, self.upper, self.epsilon, self.q = loss.lower, loss.upper, loss.epsilon, q
+
+
+def first_width(loss: Loss, scale: float) -> float:
+    """For a kink, or a parabola that is as good as one beside residuals of this size."""
+    if not isinstance(loss, Piecewise) or not loss.q:
+        return 0.0 if loss.differentiable else scale / 3
+    width = scale / 3 / max(-loss.lower, loss.upper)
+    return width if width > _SHARP * loss.q else 0.0
 
 
 @dataclass(frozen=True, eq=False)

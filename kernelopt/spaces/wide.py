@@ -1,0 +1,46 @@
+"""Features too many to factor, handled through Gram matrices in which no large feature swamps the others."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+from ..arrays import EPS, Array, Points, dense, squared_norms, typical
+from .span import Span, is_exhaustive, require_factorable, spectrum
+
+_LARGE, _MOST_LARGE = 1e3, 500  # a feature's length, as a multiple of the usual; how many are set apart
+
+
+def wide_span(features: Points, centered: bool) -> Span:
+    """What is within reach does not depend on the features' units, so each is given unit length."""
+    require_factorable(features.shape[0])
+    lengths = np.sqrt(squared_norms(features.T))
+    units = sparse.diags_array(1 / np.where(lengths > 0, lengths, np.inf))
+    values, basis = _spectrum(scaled := features @ units, centered)
+    weights = _product(units @ scaled.T, basis / values)
+    return Span(basis, weights, is_exhaustive(basis, centered, [(slice(None), features)]))
+
+
+def large_features(features: Points) -> Array:
+    lengths = np.sqrt(squared_norms(features.T))
+    usual = typical(lengths[lengths > 0]) if lengths.any() else 0
+    longest = np.argsort(-lengths, kind="stable")[:_MOST_LARGE]
+    return longest[lengths[longest] > _LARGE * usual]
+
+
+def narrowed(features: Points, large: Array) -> tuple[Array, LinearOperator]:
+    """The rows' coordinates in an orthonormal basis, and that basis: the `large` features, then one for the rest."""
+    chosen = sparse.eye_array(features.shape[1], format="csc")[:, large]
+    rest = features @ sparse.diags_array(1 - chosen.sum(axis=1))
+    values, vectors = _spectrum(rest, centered=False)
+    mixing = sparse.block_diag([sparse.eye_array(len(large)), vectors / np.sqrt(values)]).toarray()
+    coordinates = np.hstack([dense(features @ chosen), vectors * np.sqrt(values)])
+    return coordinates, _product(sparse.hstack([chosen, sparse.csc_array(rest.T)]), mixing)
+
+
+def _spectrum(features: Points, centered: bool) -> tuple[Array, Array]:
+    K = dense(features @ features.T)
+    return spectrum(K, 8 * EPS * K.trace(), centered)
+
+
+def _product(first: Points, second: Array) -> LinearOperator:
+    return aslinearoperator(first) @ aslinearoperator(second)

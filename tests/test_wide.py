@@ -1,0 +1,70 @@
+"""More features than are factored, with one column so large that a Gram matrix loses all the others."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import kernelopt as ko
+from kernelopt import kernels, losses
+
+LINEAR = kernels.Linear()
+
+
+def words_and_price(rows, width, price=2e7):
+    random = np.random.default_rng(0)
+    words = sparse.random_array((rows, width), density=10 / width, rng=random).ceil()
+    prices = np.round(price * random.lognormal(0, 0.7, (rows, 1)))
+    return sparse.hstack([words, sparse.csr_array(prices)], "csr"), words @ random.normal(size=width) + prices[
+        :, 0
+    ] / price
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("as_dense", [True, False])
+def test_least_squares_equals_numpy(as_dense, intercept):
+    X, y = words_and_price(100, 3000)
+    X, y = sparse.vstack([X, (X[:40] + X[40:80]) / 2], "csr"), np.append(y, y[:40])
+    columns = np.c_[X.toarray() / np.append(np.ones(3000), 2e7), np.ones((140, int(intercept)))]
+    solution = ko.kernel_ridge(X.toarray() if as_dense else X, y, kernel=LINEAR, lam=0, intercept=intercept).solve()
+    assert_allclose(solution.predict(X), columns @ np.linalg.lstsq(columns, y)[0], atol=1e-6)
+
+
+def test_separable_rows_have_no_logistic_minimizer():
+    X, y = words_and_price(100, 3000)
+    with pytest.raises(ko.NoSolution):
+        ko.kernel_logistic(X, y > 1, kernel=LINEAR, lam=0).solve()
+
+
+@pytest.mark.parametrize("setting", [{"C": np.inf}, {"lam": 0}], ids=str)
+def test_a_gram_matrix_that_has_lost_features_proves_nothing(setting):
+    X, y = words_and_price(100, 80)
+    words = X[:, :-1].toarray()
+    assert np.linalg.matrix_rank((words @ words.T + 1) ** 2) == 100  # so the targets can be interpolated
+    with pytest.raises(ko.NotCertified):
+        ko.kernel_ridge(X, y, kernel=kernels.Polynomial(2), **setting).solve()
+
+
+def test_a_users_kernel_of_unclear_rank_is_not_called_inseparable():
+    random = np.random.default_rng(0)
+    gaussian = kernels.Custom(lambda a, b: np.exp(-((a - b.T) ** 2)), vectorized=True)
+    with pytest.raises(ko.NotCertified):
+        ko.svm(
+            random.normal(size=(100, 1)), random.random(100) > 0.5, kernel=gaussian, C=np.inf, intercept=False
+        ).solve()
+
+
+@pytest.mark.parametrize("loss", [losses.Hinge(), losses.EpsilonInsensitive(0.1), losses.Logistic()], ids=repr)
+def test_a_penalized_model_is_certified_with_its_large_column_all_but_free(loss):
+    X, y = words_and_price(100, 3000)
+    y, options = y > 1 if loss.classifies else y, {"kernel": LINEAR, "loss": loss}
+    smaller = X @ sparse.diags_array(np.append(np.ones(3000), 1e-4))
+    expected = ko.Model(smaller, y, **options).primal().solve("CLARABEL").objective
+    assert_allclose(ko.Model(X, y, **options).solve().objective, expected, rtol=3e-6)
+
+
+def test_an_empty_row_has_no_margin_without_an_intercept():
+    X, y = words_and_price(300, 3000, price=0.01)
+    X = sparse.vstack([X[:7], 0 * X[:1], X[8:]], "csr")
+    with pytest.raises(ko.NoSolution, match="rows 7 cancel"):
+        ko.svm(X, y > 0, kernel=LINEAR, C=np.inf, intercept=False).solve()
