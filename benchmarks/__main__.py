@@ -1,6 +1,20 @@
 import argparse
 
-from . import data, estimators, machines, networks, programs, published, scale, scan, smooth, stress, untuned, width
+from . import (
+    data,
+    estimators,
+    machines,
+    networks,
+    programs,
+    published,
+    scale,
+    scan,
+    smooth,
+    stress,
+    text,
+    untuned,
+    width,
+)
 
 DEFAULT = [
     machines.svm,
@@ -24,6 +38,7 @@ ON_REQUEST = [
     scale.interrupt,
     stress.stalls,
     machines.sparse_rows,
+    text.text,
     programs.algebra,
     published.published,
     stress.stress,
@@ -40,7 +55,7 @@ parser = argparse.ArgumentParser(
 )
 parser.add_argument("suites", nargs="*", metavar="suite")
 parser.add_argument("--data", help="a folder of <name>.npz files; without it the sets are downloaded")
-parser.add_argument("--seed", type=int, default=0, help="which data the untuned and scan suites draw")
+parser.add_argument("--seed", type=int, default=0, help="which data the untuned, text and scan suites draw")
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - SUITES.keys():
     parser.error(f"no such suite: {', '.join(unknown)}")

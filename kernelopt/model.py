@@ -157,8 +157,9 @@ class Model(Tabular):
         """A solution certified to a relative duality gap of `tol`, by the fastest route. Raises `NotCertified` if none.
 
         Args:
-            solver: "working_set", "newton" or "interior_point"; "streaming" for an RBF network; "gradient_descent" or
-                "functional_gradient" to study them; or a CVXPY solver, which is given one of the forms
+            solver: "working_set", "newton" or "interior_point"; "coordinate_ascent" for a linear model on sparse rows;
+                "streaming" for an RBF network; "gradient_descent" or "functional_gradient" to study them; or a CVXPY
+                solver, which is given one of the forms
             warm_start: an earlier solution on the same rows
             time_limit: seconds, after which it stops as for `max_iter`
             max_iter: iterations, after which the best solution so far is returned, with `certificate.certified` False

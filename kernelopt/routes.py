@@ -27,7 +27,7 @@ from .spaces.span import SPAN_BYTES, SPAN_ROWS
 from .spaces.wide import large_features
 
 DESCENTS = {"gradient_descent": False, "functional_gradient": True}  # whether each drops the factor K
-ENGINES = ("working_set", "newton", "interior_point", *DESCENTS)
+ENGINES = ("working_set", "coordinate_ascent", "newton", "interior_point", *DESCENTS)
 
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 _WIDE = 800  # and up to which it can be, if the rows are many
@@ -37,6 +37,11 @@ SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats ste
 SMALL, SMALL_IF_ONCE = 400, 650
 LARGEST, LARGEST_IF_ONCE = 3_000, 8_000  # rows whose Gram matrix is factored at all
 _CRAWL = 30  # Newton steps on K, after which those in w take over, or pairwise moves on a linear model's sparse dual
+_ONE_BLOCK, _SPARSE = (
+    700,
+    0.05,
+)  # coordinate ascent beats pairs on more rows than this, with no larger share of nonzeros
+_PASSES = 60  # over X, in which coordinate ascent has to halve its gap
 _RIVAL = 45  # Newton steps, which take as long as the interior-point method does in all
 
 
@@ -81,7 +86,7 @@ class Planner:
         on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
         last = []
-        for plan in (self._sparse_newton, *first, self._careful):
+        for plan in (self._coordinates, self._sparse_newton, *first, self._careful):
             for route in plan():
                 if route.engine == "working_set" and self._one_factor_will_do:
                     last.append(route)
@@ -144,6 +149,20 @@ class Planner:
     def _quickest(self) -> Space:
         return self.features if self.linear else self.fast
 
+    def _coordinates(self) -> list[Route]:
+        """On many sparse rows, unless steps in w are cheap, or one column is so large that the rows look alike."""
+        X, loss = self.objective.X, self.objective.loss
+        if not (self.sparse_linear and isinstance(loss, Piecewise)):
+            return []
+        few = X.shape[0] <= (SMALL if loss.differentiable else _ONE_BLOCK)
+        if few or self.objective.risk.hard or X.nnz > _SPARSE * X.shape[0] * X.shape[1] or self._prefers_w():
+            return []
+        squares = np.bincount(X.indices, X.data**2, 1)
+        return [self._by_coordinates(_PASSES)] * bool(squares.max() < squares.sum() / 2)
+
+    def _by_coordinates(self, patience: float) -> Route:
+        return Route("coordinate_ascent", lambda: self.features, partial(runs.coordinatewise, patience=patience))
+
     def _sparse_newton(self) -> list[Route]:
         risk = self.objective.risk
         applies = self.sparse_linear and self.width <= len(risk.cost) and risk.loss.differentiable and not risk.hard
@@ -197,9 +216,9 @@ class Planner:
         risk = self.objective.risk
         small = self.factorable and self.objective.size <= LARGEST
         applies = small and self.objective.penalized and risk.loss.differentiable and not risk.hard
-        return [
-            Route(name, lambda: self.exact, partial(descent, drops_k=drops)) for name, drops in DESCENTS.items()
-        ] * applies
+        routes = [Route(name, lambda: self.exact, partial(descent, drops_k=drops)) for name, drops in DESCENTS.items()]
+        has_coordinates = self.sparse_linear and self.objective.penalized and isinstance(risk.loss, Piecewise)
+        return routes * applies + [self._by_coordinates(30 * _PASSES)] * has_coordinates
 
     @property
     def affords(self) -> tuple[bool, ...]:

@@ -146,7 +146,9 @@ def _named(planner: Planner, engine: str) -> Iterable[tuple[int, Route]]:
     routes = [*planner.routes(), *planner.on_request()]
     if not (named := [(number, route) for number, route in enumerate(routes) if route.engine == engine]):
         usable = [name for name in ENGINES if any(route.engine == name for route in routes)]
-        raise InputError(f"solver={engine!r} does not apply to this loss and size. Use one of {usable}, or None.")
+        raise InputError(
+            f"solver={engine!r} does not apply to this loss, kernel and data. Use one of {usable}, or None."
+        )
     return named
 
 

@@ -29,6 +29,12 @@ def pairwise(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
     return working_set(space, job, patience)
 
 
+def coordinatewise(space: Any, job: Job, patience: float) -> Iterator[Iterate]:
+    from .engines.coordinates import coordinate_ascent  # loads numba
+
+    return coordinate_ascent(space, job, patience)
+
+
 def feature_factor(space: Space, job: Job) -> Steps:
     objective = space.objective
     if not objective.penalized:

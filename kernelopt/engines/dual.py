@@ -11,6 +11,8 @@ from .survey import Survey, survey
 
 
 class Dual:
+    gram: CachedGram  # set by a search that moves blocks
+
     def __init__(self, risk: Risk, intercept: bool, beta: Array, stretches: bool = True) -> None:
         """Unless the certificate `stretches` a function to clear its margins, the estimated gap does not either."""
         self.risk, self.intercept, self.beta = risk, intercept, beta
@@ -18,9 +20,9 @@ class Dual:
         self.lower, self.upper = risk.signed_box
         self.wanted, self.rounding = risk.sign * risk.target, 0.0
 
-    def play(self, gram: CachedGram, rows: Array, scores: Array, rounding: float = 0.0) -> None:
+    def play(self, rows: Array, scores: Array, rounding: float = 0.0) -> None:
         """Put `rows`, which hold every nonzero β, in play. `rounding` says how far their scores may be off."""
-        self.gram, self.rows, self.rounding = gram, rows, rounding
+        self.rows, self.rounding = rows, rounding
         at = slice(None) if len(rows) == len(self.beta) else rows
         beta, wanted = self.beta[at], self.wanted[at]
         self.gradient = wanted - scores - self.risk.stiffness[at] * beta

@@ -46,7 +46,8 @@ def _support_share(gram: Gram, risk: Risk) -> float:
 
 def _solved(kept: KeptGram, risk: Risk, goal: float) -> Dual | None:
     dual, left, moving = Dual(risk, True, np.zeros(kept.size), stretches=False), _MOST_ROUNDS, True
-    dual.play(kept, np.arange(kept.size), np.zeros(kept.size))
+    dual.gram = kept
+    dual.play(np.arange(kept.size), np.zeros(kept.size))
     while dual.relative_gap > goal:
         if not (moving and left):
             return None

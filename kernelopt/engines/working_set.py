@@ -76,7 +76,7 @@ class _Search:
         gram = fine.rough if fine.rough and (not precise or fine.rough.eps == fine.eps) else fine
         if not isinstance(gram, CachedGram):
             gram = KeptGram(gram) if self.keeps else CachedGram(gram, 0.4 * memory)
-        self.precise, self.gram = gram.eps == fine.eps, gram
+        self.precise, self.gram, self.dual.gram = gram.eps == fine.eps, gram, gram
         self.kept = gram if isinstance(gram, KeptGram) else None  # until its rounds stall
         self.blocks = Blocks(gram, self.dual.risk.stiffness, _SEARCH * memory - gram.store.nbytes, self.effort)
         fine.rough, fine.memory = gram, (1 - _SEARCH) * memory
@@ -140,7 +140,7 @@ class _Search:
     def _subset(self, rows: Array) -> Generator[Iterate, None, tuple[float, float]]:
         """Solve roughly on these rows, and give the shares of them that are free and that are in the support."""
         dual, rows = self.dual, np.sort(rows)
-        dual.play(self.gram, rows, self.gram.dot(dual.beta, rows))
+        dual.play(rows, self.gram.dot(dual.beta, rows))
         yield from self._rounds(0.05)
         return np.count_nonzero(dual.free) / len(rows), np.count_nonzero(dual.beta) / len(rows)
 
@@ -166,10 +166,10 @@ class _Search:
         """Put every row back in play."""
         dual, v = self.dual, self.space.lift(self.dual.beta)
         if not roughly:
-            dual.play(self.gram, self.everything, training_scores(self.space, v, dual.beta)[0])
+            dual.play(self.everything, training_scores(self.space, v, dual.beta)[0])
         else:
             scores = self.space.rough_scores(v) if dual.beta.any() else dual.beta
-            dual.play(self.gram, self.everything, scores, dual.rounding)
+            dual.play(self.everything, scores, dual.rounding)
 
     def _iterate(self, ready: bool = False) -> Iterate:
         dual, self.steps = self.dual, self.steps + 1
