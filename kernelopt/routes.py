@@ -12,7 +12,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy import sparse
 
 from . import runs
-from .arrays import EPS, squared_norms
+from .arrays import EPS, squared_norms, take
 from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
@@ -41,6 +41,7 @@ _ONE_BLOCK, _SPARSE = (
     700,
     0.05,
 )  # coordinate ascent beats pairs on more rows than this, with no larger share of nonzeros
+_SAMPLE = 20_000  # nonzeros that show whether one column dominates
 _PASSES = 60  # over X, in which coordinate ascent has to halve its gap
 _RIVAL = 45  # Newton steps, which take as long as the interior-point method does in all
 
@@ -132,7 +133,7 @@ class Planner:
         X, risk = self.objective.X, self.objective.risk
         if not (self.phi and self.phi.series) or self.objective.size > 200 * self.width:
             return False
-        diagonal = polyval(squared_norms(X[:: 1 + X.shape[0] // 64]), self.phi.series)
+        diagonal = polyval(squared_norms(take(X, np.arange(0, X.shape[0], 1 + X.shape[0] // 64))), self.phi.series)
         return bool(risk.cost.mean() * diagonal.mean() / self.width < (0.3 if risk.loss.lower else 3) * risk.scale)
 
     def _glance(self) -> list[Route]:
@@ -157,7 +158,7 @@ class Planner:
         few = X.shape[0] <= (SMALL if loss.differentiable else _ONE_BLOCK)
         if few or self.objective.risk.hard or X.nnz > _SPARSE * X.shape[0] * X.shape[1] or self._prefers_w():
             return []
-        squares = np.bincount(X.indices, X.data**2, 1)
+        squares = np.bincount(X.indices[:_SAMPLE], X.data[:_SAMPLE] ** 2, 1)
         return [self._by_coordinates(_PASSES)] * bool(squares.max() < squares.sum() / 2)
 
     def _by_coordinates(self, patience: float) -> Route:

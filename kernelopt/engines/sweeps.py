@@ -15,15 +15,15 @@ _LONGEST = 20.0  # a leap, as a multiple of the way so far
 
 @compiled
 def sweeps(
-    values: Array, places: Array, ends: Array, table: Array, w: Array, beta: Array, epsilon: float,
+    values: Array, places: Array, ends: Array, table: Array, rows: Array, w: Array, beta: Array, epsilon: float,
     spring: float, b: float, total: float, goal: float, most: int, interval: int, seed: int,
-) -> tuple[float, int]:  # fmt: skip
-    """Move each β in turn, in a new order each time, until none violates optimality by `goal`.
+) -> tuple[float, int, int]:  # fmt: skip
+    """Move the β of each of these `rows` in turn, in a new order each time, until none violates optimality by `goal`.
 
     The `total` of all the β costs b·total + spring·total²/2, and each sweep moves b to its slope. Updates w and β, and
-    returns b and the number of sweeps, at most `most`.
+    returns b, the number of sweeps, at most `most`, and the next seed.
     """
-    count = len(beta)
+    count = len(rows)
     order, marks, image = np.empty(-(-count // _RUN), np.int64), np.empty((2, count)), np.empty(len(w))
     for sweep in range(most):
         for k in range(len(order)):  # numba's own shuffle would double the first compile
@@ -33,7 +33,8 @@ def sweeps(
             order[other] = k * _RUN
         worst = 0.0
         for first in order:
-            for row in range(first, min(int(first) + _RUN, count)):
+            for k in range(first, min(int(first) + _RUN, count)):
+                row = rows[k]
                 score = _score(values, places, ends[row], ends[row + 1], w) + b + spring * total
                 gradient = table[row, _WANTED] - score - table[row, _STIFFNESS] * beta[row]
                 ease = 1 / (table[row, _CURVATURE] + spring)
@@ -49,10 +50,11 @@ def sweeps(
         if sweep % interval == 0:
             way = marks[sweep // interval % 2]
             if sweep >= 2 * interval:
-                total += _leap(values, places, ends, table, w, beta, epsilon, spring, b + spring * total, way, image)
-            for row in range(count):
-                way[row] = beta[row]
-    return b, sweep + 1
+                price = b + spring * total
+                total += _leap(values, places, ends, table, rows, w, beta, epsilon, spring, price, way, image)
+            for k in range(count):
+                way[k] = beta[rows[k]]
+    return b, sweep + 1, seed
 
 
 @compiled
@@ -71,7 +73,7 @@ def _add_row(values: Array, places: Array, start: int, stop: int, factor: float,
 
 @inlined
 def _leap(
-    values: Array, places: Array, ends: Array, table: Array, w: Array, beta: Array, epsilon: float,
+    values: Array, places: Array, ends: Array, table: Array, rows: Array, w: Array, beta: Array, epsilon: float,
     spring: float, b: float, way: Array, image: Array,
 ) -> float:  # fmt: skip
     """Go on from the earlier β that `way` comes as, and return the change in the total.
@@ -83,11 +85,11 @@ def _leap(
     length = 0.0
     for second in range(2):
         slope, bend, change = 0.0, 0.0, 0.0
-        for row in range(len(beta)):
+        for k, row in enumerate(rows):
             floor = 0.0 if epsilon and beta[row] >= 0 else table[row, _LOWER]
             ceiling = 0.0 if epsilon and beta[row] <= 0 else table[row, _UPPER]
-            known = way[row] * second
-            step = known if second else beta[row] - way[row]
+            known = way[k] * second
+            step = known if second else beta[row] - way[k]
             if not floor < beta[row] < ceiling:
                 step = 0.0
             elif not floor <= beta[row] + length * step <= ceiling:
@@ -96,7 +98,7 @@ def _leap(
                 _add_row(values, places, ends[row], ends[row + 1], step - known, image)
             stiffness, paid = table[row, _STIFFNESS], epsilon if beta[row] > 0 else -epsilon
             slope += step * (table[row, _WANTED] - stiffness * beta[row] - paid)
-            way[row], change, bend = step, change + step, bend + stiffness * step * step
+            way[k], change, bend = step, change + step, bend + stiffness * step * step
         for j in range(len(w)):
             slope, bend = slope - w[j] * image[j], bend + image[j] * image[j]
         slope, bend = slope - b * change, bend + spring * change * change
@@ -104,8 +106,8 @@ def _leap(
             return 0.0
         if not second or slope / bend < 0.6 * length:
             length = min(slope / bend, _LONGEST)
-    for row in range(len(beta)):
-        beta[row] = min(max(beta[row] + length * way[row], table[row, _LOWER]), table[row, _UPPER])
+    for k, row in enumerate(rows):
+        beta[row] = min(max(beta[row] + length * way[k], table[row, _LOWER]), table[row, _UPPER])
     for j in range(len(w)):
         w[j] += length * image[j]
     return length * change
