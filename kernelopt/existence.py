@@ -6,10 +6,10 @@ from scipy.optimize import nnls
 
 from .arrays import EPS, Array, dense
 from .errors import NoSolution
+from .kernels.rank import has_plain_rank
 from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, Space
-from .spaces.constrained import SideSpace
 from .spaces.expansion import twin_groups
 from .spaces.span import SPAN_BYTES, SPAN_ROWS
 
@@ -91,14 +91,12 @@ def refuse_conflicting_sides(objective: Objective) -> None:
     if not sides.misses(0 * sides.level, sides.level).any():
         return
     phi = objective.kernel.feature_map(expanded.X)
-    space = FeatureSpace(expanded) if phi and phi.size <= WIDEST else KernelSpace(expanded, "exact")
-    if isinstance(space, FeatureSpace):
-        reach = dense(sides.A @ space.matrix) / (np.abs(dense(abs(space.matrix).max(axis=0))) + 1e-300)
-    elif isinstance(space, KernelSpace) and space.infinite:  # any values on distinct points
-        groups = twin_groups(expanded)
+    if phi and phi.size <= WIDEST:
+        features, rounded = FeatureSpace(expanded).matrix, phi.rounds
+        reach = dense(sides.A @ features) / (np.abs(dense(abs(features).max(axis=0))) + 1e-300)
+    else:  # any values on distinct points, since K cannot tell a tiny step between them from none
+        groups, rounded = twin_groups(expanded), False
         reach = sparse.csr_array((sides.A.data, groups[sides.A.indices], sides.A.indptr), shape=sides.A.shape).toarray()
-    else:
-        reach = SideSpace(objective, space).G.T / (space.gram.noise.max() ** 2 + 1e-300)
     level = sides.level - sides.tilt * objective.offset
     sizes = np.maximum(sides.sizes, np.abs(level) / objective.risk.scale) + 1e-300  # a loose bound hides no other
     reach = np.column_stack([reach[:, reach.any(axis=0)], sides.tilt * objective.intercept]) / sizes[:, None]
@@ -110,10 +108,13 @@ def refuse_conflicting_sides(objective: Objective) -> None:
     amounts = nnls((signs[:, None] * system[rows]).T, np.eye(system.shape[1])[-1], maxiter=30 * len(rows))[0]
     weights = np.bincount(rows, signs * amounts, len(level))
     mass = np.abs(weights).sum()
-    if weights @ system[:, -1] > 1e-9 * mass and np.abs(weights @ reach).max() <= 1e-12 * mass:
+    if not (weights @ system[:, -1] > 1e-9 * mass and np.abs(weights @ reach).max() <= 1e-12 * mass):
+        return
+    singular = np.linalg.svdvals(reach[used := np.flatnonzero(np.abs(weights) > 1e-9 * mass)])
+    if not rounded or has_plain_rank(singular[singular > 1e-13], dropped=True):
         raise NoSolution(
             f"These side constraints cannot hold together with this kernel: "
-            f"{sides.name(np.flatnonzero(np.abs(weights) > 1e-9 * mass))}. Relax or drop one of them.",
+            f"{sides.name(used)}. Relax or drop one of them.",
             weights / sizes / mass,
         )
 

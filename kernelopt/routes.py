@@ -83,6 +83,7 @@ class Planner:
                 yield from self._direct(lambda: self.exact, runs.feature_factor)
             if self.explicit or (self.linear and self.objective.size <= SPAN_ROWS and self.width > WIDEST):
                 yield from self._direct(lambda: self.features, runs.feature_factor)
+                yield from self._shifted()
             return
         on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
@@ -178,13 +179,13 @@ class Planner:
             return self._on_features(runs.sparse_factor)
         if not (self.explicit and self.phi):
             return []
-        objective, series, routes = self.objective, self.phi.series, self._on_features(runs.feature_factor)
-        if series and not sparse.issparse(X := objective.X):  # noqa: SIM102
-            if comb(X.shape[1] + len(series) - 1, X.shape[1]) <= shifted.LARGEST:
-                routes += self._direct(
-                    lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), runs.feature_factor
-                )
-        return routes
+        return self._on_features(runs.feature_factor) + self._shifted()
+
+    def _shifted(self) -> list[Route]:
+        objective, X, series = self.objective, self.objective.X, self.phi and self.phi.series
+        if not series or sparse.issparse(X) or comb(X.shape[1] + len(series) - 1, X.shape[1]) > shifted.LARGEST:
+            return []
+        return self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), runs.feature_factor)
 
     def _narrows(self) -> bool:
         """For a few large columns among very many, whose digits a Gram matrix would lose."""

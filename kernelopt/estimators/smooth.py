@@ -7,7 +7,8 @@ import numpy as np
 
 from .. import inputs, losses
 from ..arrays import Array, Points
-from ..errors import InputError
+from ..errors import InputError, NoSolution
+from ..model import Model
 from ..solution import Fitted, Solution
 from .base import LogisticClassifier, Regressor
 from .subproblems import OnDemand, Subproblem
@@ -53,6 +54,12 @@ class KernelRidge(Regressor):
         self.intercept_, self._intercepts = targets.intercepts, targets.shifts
         self.dual_coef_ = targets.coef.copy()
         self._score_by([(targets.layer, np.arange(len(problems)))])
+
+    def _solve(self, model: Model, tiny: bool) -> Solution:
+        try:
+            return super()._solve(model, tiny)
+        except NoSolution:  # alpha=0 then means least squares
+            return model.path(lam=0, tol=self.tol)[0]
 
     def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)

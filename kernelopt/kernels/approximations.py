@@ -14,8 +14,12 @@ from .base import Kernel
 from .domains import Domain
 from .dot import FeatureKernel, Linear
 from .features import FeatureMap, series_map
+from .rank import spans_features
 from .tiles import Evaluator, Precision
 from .validity import FULL_TEST_ROWS, Proof, derive, examine
+
+_FELT = 1e-3  # an eigenvalue that a model with an ordinary C would use
+_SHARP = 1e6  # by how much each must exceed the rounding, where that is so large
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,8 +155,15 @@ def empirical(kernel: Kernel, X: Any, clip: bool) -> Empirical:
         remedy = "Use (K + Kᵀ)/2." if validity.witness is None else "Use k.clipped(X)."
         raise InputError(f"{kernel} has no feature map on these rows: {validity.reason}. {remedy}")
     values, vectors = np.linalg.eigh(K)
-    kept = np.flatnonzero(values > count * EPS * np.abs(values).max())[::-1]
+    kept = np.flatnonzero(values > (floor := count * EPS * np.abs(values).max()))[::-1]
     if not len(kept):
         raise InputError(f"{kernel} has no positive eigenvalue on these rows. Change the kernel's parameters.")
+    if floor > _FELT and (phi := kernel.feature_map(anchors)):
+        blurred = values[kept[-1]] < _SHARP * EPS * values[-1]
+        if blurred or not spans_features(vectors[:, kept], False, phi, anchors):
+            raise InputError(
+                f"The values of {kernel} reach {np.abs(K).max():.1g} on these rows, and their rounding hides the "
+                "smaller features. Standardize the features, or use this kernel in an exact model."
+            )
     projection = vectors[:, kept] / np.sqrt(values[kept])
     return Empirical(Linear(), kernel, anchors, inputs.column_names(X), projection, "clipped" if clip else "empirical")

@@ -34,7 +34,9 @@ class Centers(Empirical):
     @property
     def scope(self) -> tuple[str, ...]:
         """What a certificate has to say about the problem that it covers."""
-        return (f"the function is restricted to these {len(self.projection):,} centers",)
+        count, rank = self.projection.shape
+        resolved = f", in the {rank:,} directions that float64 finds in their Gram matrix" * (rank < count)
+        return (f"the function is restricted to these {count:,} centers{resolved}",)
 
     @cached_property
     def precision(self) -> Precision:

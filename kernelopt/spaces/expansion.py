@@ -6,18 +6,18 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..arrays import EPS, Array, Points, distinct_rows, spans, take, where_true
+from ..arrays import EPS, Array, Points, distinct_rows, take, where_true
 from ..kernels.base import finite, recentered_on
-from ..kernels.features import LINEAR
+from ..kernels.rank import spans_features
 from ..kernels.tiles import Evaluator, Precision
 from ..objective import Objective
 from .base import Space
 from .functions import Expansion, Function
 from .gram import Gram
 from .screening import Scorer
-from .span import Span, is_exhaustive, require_factorable, spectrum
+from .span import Span, require_factorable, spectrum
 
-_MOST_CHECKED = 1e9  # entries of φ(X)
+_WELL_CONDITIONED = 1e-9  # below it, the square of a direction could hide from the features too
 _CLEAR = 100  # by how much an eigenvalue exceeds the rounding, if the next one down is to count as zero
 
 
@@ -117,9 +117,8 @@ class KernelSpace(Space):
         require_factorable(objective.size)
         values, basis = spectrum(self._gram.block(), floor := 8 * EPS * (noise @ noise), objective.intercept)
         if phi := objective.kernel.feature_map(X := objective.X):
-            blocks = ((rows, phi.apply(X[rows])) for rows in spans(objective.size, 1 + 2**20 // phi.size))
-            affordable = phi.series == LINEAR or objective.size * phi.size <= _MOST_CHECKED
-            exhaustive = affordable and is_exhaustive(basis, objective.intercept, blocks)
+            plain = not phi.rounds or bool((values > _WELL_CONDITIONED * values.max(initial=0)).all())
+            exhaustive = plain and spans_features(basis, objective.intercept, phi, X)
         else:  # of a user's kernel K is all that is known, so its rank has to be plain
             exhaustive = not self.infinite and bool((values > _CLEAR * floor).all())
         return Span(basis, basis / values, exhaustive)

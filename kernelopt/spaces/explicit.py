@@ -11,6 +11,7 @@ from ..arrays import EPS, Array, Points, dense, length, row_blocks, squared_norm
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..kernels.features import LINEAR
+from ..kernels.rank import has_plain_rank
 from ..objective import Objective
 from .base import Space
 from .bases import Basis
@@ -134,11 +135,14 @@ class FeatureSpace(Space):
         columns = dense(self.matrix)
         sizes = np.sqrt(np.sum(dense(self._sizes(slice(None))) ** 2, axis=0))
         sizes[sizes == 0] = 1
+        varied = (columns != columns[0] * self.objective.intercept).any(axis=0)
         if self.objective.intercept:
             columns = columns - columns.mean(axis=0)
         basis, values, directions = linalg.svd(columns / sizes, full_matrices=False)
         kept = values > 16 * EPS * np.sqrt(len(sizes))
-        return Span(basis[:, kept], directions[kept].T / values[kept] / sizes[:, None])
+        dropped = kept.sum() < min(np.count_nonzero(varied), len(columns) - self.objective.intercept)
+        plain = not self.objective.kernel.finite_map(self.objective.X).rounds or has_plain_rank(values[kept], dropped)
+        return Span(basis[:, kept], directions[kept].T / values[kept] / sizes[:, None], plain)
 
     def function(self, v: Array) -> Function:
         return Hyperplane(self.basis, v)

@@ -5,7 +5,9 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from ..arrays import EPS, Array, Points, dense, squared_norms, typical
-from .span import Span, is_exhaustive, require_factorable, spectrum
+from ..kernels import Linear
+from ..kernels.rank import spans_features
+from .span import Span, require_factorable, spectrum
 
 _LARGE, _MOST_LARGE = 1e3, 500  # a feature's length, as a multiple of the usual; how many are set apart
 
@@ -17,7 +19,7 @@ def wide_span(features: Points, centered: bool) -> Span:
     units = sparse.diags_array(1 / np.where(lengths > 0, lengths, np.inf))
     values, basis = _spectrum(scaled := features @ units, centered)
     weights = _product(units @ scaled.T, basis / values)
-    return Span(basis, weights, is_exhaustive(basis, centered, [(slice(None), features)]))
+    return Span(basis, weights, spans_features(basis, centered, Linear().feature_map(features), features))
 
 
 def large_features(features: Points) -> Array:

@@ -1,4 +1,6 @@
-"""More features than are factored, with one column so large that a Gram matrix loses all the others."""
+"""Features that rounding hides: beside a far larger column, or in the powers of a date."""
+
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -6,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import kernelopt as ko
-from kernelopt import kernels, losses
+from kernelopt import constraints, kernels, losses
+from kernelopt.estimators import KernelRidge
 
 LINEAR = kernels.Linear()
 
@@ -68,3 +71,49 @@ def test_an_empty_row_has_no_margin_without_an_intercept():
     X = sparse.vstack([X[:7], 0 * X[:1], X[8:]], "csr")
     with pytest.raises(ko.NoSolution, match="rows 7 cancel"):
         ko.svm(X, y > 0, kernel=LINEAR, C=np.inf, intercept=False).solve()
+
+
+def test_a_parabola_in_one_minute_of_timestamps_is_found():
+    seconds = np.arange(60.0)
+    y = (seconds / 17 - 2) ** 2 + np.cos(seconds)
+    solution = ko.kernel_ridge(1.7e9 + seconds[:, None], y, kernel=kernels.Polynomial(2), lam=0).solve()
+    assert_allclose(solution.predict(solution.points), np.polyval(np.polyfit(seconds, y, 2), seconds), atol=1e-6)
+
+
+def test_a_cubic_separates_hourly_timestamps():
+    hours = np.arange(24)
+    X, y = 1.7e9 + 3600 * hours[:, None], (hours - 4.5) * (hours - 11.5) * (hours - 18.5) > 0
+    assert (ko.svm(X, y, kernel=kernels.Polynomial(3), C=np.inf).solve().predict(X) == y).all()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "Z"),
+    [
+        (kernels.Polynomial(5), np.arange(2015.0, 2021)[:, None]),
+        (kernels.Custom(lambda a, b: a @ b.T, vectorized=True), np.array([[5e6, 2], [5e6, 3]])),
+    ],
+)
+def test_pins_that_some_function_meets_are_not_called_conflicting(kernel, Z):
+    values = (-1.0) ** np.arange(len(Z))
+    model = ko.kernel_ridge(Z, values, kernel=kernel).subject_to(constraints.value_at(Z, values, values))
+    with suppress(ko.NotCertified):
+        assert_allclose(model.solve().predict(Z), values, atol=1e-4)
+
+
+@pytest.mark.parametrize("centers", [30, 100])
+def test_centers_whose_gram_matrix_hides_a_column_are_refused(centers):
+    X = np.c_[np.random.default_rng(0).integers(10**5, 10**7, 200), np.eye(3)[np.arange(200) % 3]]
+    with pytest.raises(ko.InputError, match="hides the smaller features"):
+        ko.rbf_network(X, X[:, 1], kernel=LINEAR, centers=X[:centers])
+    assert LINEAR.empirical(X * [1, 1e6, 1e6, 1e6]).dimension(X) == 4
+
+
+def test_a_certificate_names_the_rank_of_the_centers():
+    X, y = ko.datasets.moons()
+    (scope,) = ko.rbf_network(X, y, kernel=LINEAR, centers=10).solve().certificate.assumptions
+    assert "10 centers, in the 2 directions" in scope
+
+
+def test_ridge_without_a_penalty_is_least_squares_where_it_cannot_interpolate(random):
+    X, y = random.normal(size=(30, 3)), random.normal(size=(30, 2))
+    assert_allclose(KernelRidge(alpha=0).fit(X, y).predict(X), X @ np.linalg.lstsq(X, y)[0], atol=1e-9)
