@@ -8,6 +8,8 @@ from .arrays import EPS, Array, dense, squared_norms
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace
 
+_REFIT = 3  # times √tol: how far off a refit's residual may be, beside the usual one
+
 
 def residuals(objective: Objective, costs: Array, tol: float) -> Array | None:
     """row × cost. None if rounding may leave them less accurate than a refit to a gap of `tol` would."""
@@ -24,7 +26,7 @@ def residuals(objective: Objective, costs: Array, tol: float) -> Array | None:
         left += (y - vectors @ (y @ vectors))[:, None]
         diagonal += (1 - u**2 - squared_norms(vectors))[:, None]
         blur += 16 * EPS / np.abs(diagonal).min()
-    return left / diagonal / root[:, None] if blur <= np.sqrt(tol) / 10 else None
+    return left / diagonal / root[:, None] if blur <= _REFIT * np.sqrt(tol) else None
 
 
 def _from_features(objective: Objective, root: Array, u: Array, cost: float) -> tuple[Array, Array, float]:

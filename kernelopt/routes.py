@@ -156,8 +156,9 @@ class Planner:
         X, loss = self.objective.X, self.objective.loss
         if not (self.sparse_linear and isinstance(loss, Piecewise)):
             return []
-        few = X.shape[0] <= (SMALL if loss.differentiable else _ONE_BLOCK)
-        if few or self.objective.risk.hard or X.nnz > _SPARSE * X.shape[0] * X.shape[1] or self._prefers_w():
+        size, width = X.shape
+        few, tall = size <= (SMALL if loss.differentiable else _ONE_BLOCK), loss.quadratic and size > 2 * width
+        if few or tall or self.objective.risk.hard or X.nnz > _SPARSE * size * width or self._prefers_w():
             return []
         squares = np.bincount(X.indices[:_SAMPLE], X.data[:_SAMPLE] ** 2, 1)
         return [self._by_coordinates(_PASSES)] * bool(squares.max() < squares.sum() / 2)
@@ -173,13 +174,10 @@ class Planner:
         return [Route("newton", lambda: self.features, runs.stepping(newton, runs.sparse_gradients))]
 
     def _in_w(self) -> list[Route]:
-        if self._narrows():
-            return self._direct(lambda: self.features, runs.narrowed_factor)
+        routes = self._direct(lambda: self.features, runs.narrowed_factor) if self._narrows() else []
         if self.sparse_step < self.dense_step:
-            return self._on_features(runs.sparse_factor)
-        if not (self.explicit and self.phi):
-            return []
-        return self._on_features(runs.feature_factor) + self._shifted()
+            return routes + self._on_features(runs.sparse_factor)
+        return routes + (self._on_features(runs.feature_factor) + self._shifted() if self.explicit else [])
 
     def _shifted(self) -> list[Route]:
         objective, X, series = self.objective, self.objective.X, self.phi and self.phi.series
@@ -192,7 +190,10 @@ class Planner:
         size, plain = self.objective.size, self.phi and self.phi.series == LINEAR
         affordable = size <= SPAN_ROWS and SPAN_BYTES * size**2 <= self.memory
         return bool(
-            plain and affordable and self.width > min(2 * size, WIDEST) and len(large_features(self.objective.X))
+            plain
+            and affordable
+            and self.width > max(min(2 * size, WIDEST), _WIDE)
+            and len(large_features(self.objective.X))
         )
 
     def _on_features(self, steps: runs.MakeSteps) -> list[Route]:

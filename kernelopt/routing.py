@@ -133,7 +133,7 @@ def _best(
                 return solution, []
             if space not in examined:
                 examined.append(space)
-                existence.refuse_infeasible(space, np.inf if limits.memory is None else job.memory)
+                existence.refuse_infeasible(space, np.inf if limits.memory is None else memory.budget(limits.memory))
             if search.best and search.best.certificate.relative_gap < 1:
                 alpha = search.best.alpha
         if search.best is None:

@@ -49,6 +49,13 @@ def test_it_equals_liblinear():
     assert_allclose(ko.svm(X, y > 0, kernel=LINEAR, intercept=False).solve(1e-12).w, peer.coef_[0], atol=1e-5)
 
 
+@pytest.mark.parametrize("most", [1, None])
+def test_the_multipliers_are_the_coefficients(most):
+    X, y = documents(800)
+    solution = ko.svm(X, y > 0, kernel=LINEAR).solve(max_iter=most)
+    assert_array_equal(solution.coef, np.where(y > 0, 1, -1) * solution.alpha)  # with no dense fit to find them
+
+
 def test_empty_columns_change_nothing():
     X, y = documents(800)
     spread = sparse.csr_array((X.data, 100 * X.indices.astype(np.int64), X.indptr), (800, 300_000))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.preprocessing import PolynomialFeatures
 
 import kernelopt as ko
 from kernelopt import constraints, kernels, losses
@@ -64,6 +65,15 @@ def test_a_penalized_model_is_certified_with_its_large_column_all_but_free(loss)
     smaller = X @ sparse.diags_array(np.append(np.ones(3000), 1e-4))
     expected = ko.Model(smaller, y, **options).primal().solve("CLARABEL").objective
     assert_allclose(ko.Model(X, y, **options).solve().objective, expected, rtol=3e-6)
+
+
+def test_a_polynomial_too_wide_to_compute_is_certified_on_rows_of_low_rank(random):
+    plane, y = random.normal(size=(100, 2)), random.normal(size=100)
+    X, options = plane @ random.normal(size=(2, 400)) / 20, {"kernel": kernels.Polynomial(3), "lam": 0}
+    columns = PolynomialFeatures(3).fit_transform(plane)
+    assert_allclose(
+        ko.kernel_ridge(X, y, **options).solve().predict(X), columns @ np.linalg.lstsq(columns, y)[0], atol=1e-6
+    )
 
 
 def test_an_empty_row_has_no_margin_without_an_intercept():

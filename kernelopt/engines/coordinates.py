@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import where_true
+from ..arrays import frozen, where_true
+from ..certificate import feasible
 from ..certificate.intercept import best_intercepts
 from ..spaces import FeatureSpace
 from .dual import Dual
@@ -25,10 +26,10 @@ _LONGEST = 10**8  # nonzeros that a round reads, so that it answers Ctrl-C soon
 def coordinate_ascent(space: FeatureSpace, job: Job, patience: float) -> Iterator[Iterate]:
     """It leaves the problem to the next route unless the gap halves within `patience` passes over X."""
     risk, intercept, X = space.objective.risk, space.objective.intercept, space.matrix
-    width, columns = X.shape[1], None
-    if width > X.nnz:  # hashed words leave most columns empty, and each leap would read them all
-        X = X[:, (columns := where_true(np.bincount(X.indices, minlength=width) > 0))]
-    matrix = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)  # so that it compiles once
+    if X.shape[1] > X.nnz:  # hashed words leave most columns empty, and each leap would read them all
+        X = X[:, np.unique(X.indices)]
+    parts = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+    matrix = [frozen(part.view()) for part in parts]  # always of the same types, so that it compiles once
     beta, costs = np.zeros(X.shape[0]) if job.alpha is None else risk.sign * job.alpha, np.diff(X.indptr) + 1
     w, scores = (lifted := beta @ X, X @ lifted) if beta.any() else (np.zeros(X.shape[1]), beta)
     dual, curvature = Dual(risk, intercept, beta), space.squared_lengths + risk.stiffness + 1e-150
@@ -49,8 +50,8 @@ def coordinate_ascent(space: FeatureSpace, job: Job, patience: float) -> Iterato
         )
         dual.play(everything, X @ w)
         gap = dual.gap + abs(beta.sum()) * (abs(b) + risk.scale) * intercept
-        v = w.copy() if columns is None else np.bincount(columns, w, width)
-        yield Iterate(v, risk.sign * beta, dual.value + gap, gap, gap <= 0.8 * job.tol * dual.value)
+        alpha = feasible(risk, risk.sign * beta, intercept)  # whose own function is judged, so that it has coefficients
+        yield Iterate(None, alpha, dual.value + gap, gap, gap <= 0.8 * job.tol * dual.value)
         left -= 1 + made * cost / (X.nnz + len(beta))
         if 0 < gap < least / 2 * dual.value:
             least, left = gap / dual.value, patience

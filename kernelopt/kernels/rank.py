@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..arrays import Array, Points, length, spans, squared_norms
-from .features import LINEAR, FeatureMap
+from .features import FeatureMap
 
 _UNSEEN = 1e-9  # the cosine between a feature and a direction that is out of reach
-_MOST_CHECKED = 1e9  # entries of φ(X)
+_MOST_CHECKED = 3e7  # entries of φ(X)
 
 
 def has_plain_rank(singular: Array, dropped: bool) -> bool:
@@ -22,16 +22,23 @@ def spans_features(basis: Array, centered: bool, phi: FeatureMap, X: Points) -> 
 
     A Gram matrix cannot tell: beside one large feature, all the others are lost in its rounding.
     """
-    count, linear = len(basis), phi.series == LINEAR
-    if basis.shape[1] + centered >= count:
+    if basis.shape[1] + centered >= (count := len(basis)):
         return True
-    if count * phi.size > _MOST_CHECKED and not linear:
+    if not phi.series and count * phi.size > _MOST_CHECKED:
         return False
-    probe = np.random.default_rng(0).normal(size=count)
+    random = np.random.default_rng(0)
+    probe = random.normal(size=count)
     for _ in range(2):
         probe -= basis @ (probe @ basis) + probe.mean() * centered
     seen, squares = np.zeros(1), np.zeros(1)
-    for rows in spans(count, count if linear else 1 + 2**20 // phi.size):
-        features = phi.apply(X[rows])
+    for rows in spans(count, count if phi.series else 1 + 2**18 // phi.size):
+        features = _random_powers(X, phi.series, random) if phi.series else phi.apply(X[rows])
         seen, squares = seen + probe[rows] @ features, squares + squared_norms(features.T)
     return bool((np.abs(seen) <= _UNSEEN * length(probe) * np.sqrt(squares)).all())
+
+
+def _random_powers(X: Points, series: tuple[float, ...], random: np.random.Generator) -> Array:
+    """A few functions that mix all the monomials of one degree, with every column at its own scale."""
+    lengths = np.sqrt(squared_norms(X.T) * X.shape[1] / X.shape[0])
+    mixed = X @ (random.normal(size=(X.shape[1], 4)) / np.where(lengths > 0, lengths, np.inf)[:, None])
+    return np.hstack([mixed**degree for degree, weight in enumerate(series) if weight])

@@ -34,9 +34,9 @@ def narrowed(features: Points, large: Array) -> tuple[Array, LinearOperator]:
     chosen = sparse.eye_array(features.shape[1], format="csc")[:, large]
     rest = features @ sparse.diags_array(1 - chosen.sum(axis=1))
     values, vectors = _spectrum(rest, centered=False)
-    mixing = sparse.block_diag([sparse.eye_array(len(large)), vectors / np.sqrt(values)]).toarray()
     coordinates = np.hstack([dense(features @ chosen), vectors * np.sqrt(values)])
-    return coordinates, _product(sparse.hstack([chosen, sparse.csc_array(rest.T)]), mixing)
+    own, others = np.eye(len(large), coordinates.shape[1]), np.pad(vectors / np.sqrt(values), ((0, 0), (len(large), 0)))
+    return coordinates, _product(chosen, own) + _product(rest.T, others)
 
 
 def _spectrum(features: Points, centered: bool) -> tuple[Array, Array]:
