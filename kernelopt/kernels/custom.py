@@ -76,6 +76,10 @@ class Precomputed(Kernel):
             return values[A.index, B.index[0] : B.index[-1] + 1]
         return values.reshape(-1).take(A.index[:, None] * values.shape[1] + B.index)  # twice as fast as np.ix_
 
+    @property
+    def _diagonal_rows(self) -> int:
+        return 100
+
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         return replace(super().evaluator(X, precision), cost=_LOOKUP)
 
