@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 
 from .arrays import EPS, Array, dense
 from .errors import NoSolution
-from .kernels.rank import has_plain_rank
+from .kernels.rank import has_plain_rank, random_powers
 from .losses import Piecewise
 from .objective import Objective
 from .spaces import WIDEST, FeatureSpace, KernelSpace, Space
@@ -91,8 +91,12 @@ def refuse_conflicting_sides(objective: Objective) -> None:
     if not sides.misses(0 * sides.level, sides.level).any():
         return
     phi = objective.kernel.feature_map(expanded.X)
-    if phi and phi.size <= WIDEST:
-        features, rounded = FeatureSpace(expanded).matrix, phi.rounds
+    if phi and (phi.size <= WIDEST or phi.series):
+        if phi.series and phi.size > WIDEST:  # as many random features show the same conflicts
+            features = random_powers(expanded.X, phi.series, len(sides.level) + 4, objective.intercept)
+        else:
+            features = FeatureSpace(expanded).matrix
+        rounded = phi.rounds
         reach = dense(sides.A @ features) / (np.abs(dense(abs(features).max(axis=0))) + 1e-300)
     else:  # any values on distinct points, since K cannot tell a tiny step between them from none
         groups, rounded = twin_groups(expanded), False

@@ -37,10 +37,7 @@ SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats ste
 SMALL, SMALL_IF_ONCE = 400, 650
 LARGEST, LARGEST_IF_ONCE = 3_000, 8_000  # rows whose Gram matrix is factored at all
 _CRAWL = 30  # Newton steps on K, after which those in w take over, or pairwise moves on a linear model's sparse dual
-_ONE_BLOCK, _SPARSE = (
-    700,
-    0.05,
-)  # coordinate ascent beats pairs on more rows than this, with no larger share of nonzeros
+_ONE_BLOCK, _SPARSE = 700, 0.05  # coordinate ascent beats pairs on more rows, with no larger a share of nonzeros
 _SAMPLE = 20_000  # nonzeros that show whether one column dominates
 _PASSES = 60  # over X, in which coordinate ascent has to halve its gap
 _RIVAL = 45  # Newton steps, which take as long as the interior-point method does in all
@@ -83,7 +80,7 @@ class Planner:
                 yield from self._direct(lambda: self.exact, runs.feature_factor)
             if self.explicit or (self.linear and self.objective.size <= SPAN_ROWS and self.width > WIDEST):
                 yield from self._direct(lambda: self.features, runs.feature_factor)
-                yield from self._shifted()
+                yield from self._shifted(shifted.QUICK)
             return
         on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
@@ -179,9 +176,9 @@ class Planner:
             return routes + self._on_features(runs.sparse_factor)
         return routes + (self._on_features(runs.feature_factor) + self._shifted() if self.explicit else [])
 
-    def _shifted(self) -> list[Route]:
+    def _shifted(self, most: int = shifted.LARGEST) -> list[Route]:
         objective, X, series = self.objective, self.objective.X, self.phi and self.phi.series
-        if not series or sparse.issparse(X) or comb(X.shape[1] + len(series) - 1, X.shape[1]) > shifted.LARGEST:
+        if not series or sparse.issparse(X) or comb(X.shape[1] + len(series) - 1, X.shape[1]) > most:
             return []
         return self._direct(lambda: FeatureSpace(objective, ShiftedBasis(objective, series)), runs.feature_factor)
 

@@ -90,6 +90,20 @@ def test_a_parabola_in_one_minute_of_timestamps_is_found():
     assert_allclose(solution.predict(solution.points), np.polyval(np.polyfit(seconds, y, 2), seconds), atol=1e-6)
 
 
+@pytest.mark.parametrize("days", [1, 7])
+def test_a_parabola_separates_timestamps(days, random):
+    share = random.random(150)
+    X, y = np.round(1.7e9 + 86_400 * days * share[:, None]), np.abs(share - 0.5) > 0.25
+    assert (ko.svm(X, y, kernel=kernels.Polynomial(2), C=np.inf).solve().predict(X) == y).all()
+
+
+def test_a_conflict_is_found_on_very_many_columns():
+    X, y = words_and_price(20, 3000)
+    pins = constraints.value_at(sparse.vstack([X[:2], (X[:1] + X[1:2]) / 2]), [1, 1, -9], [9, 9, 0])
+    with pytest.raises(ko.NoSolution, match="cannot hold together"):
+        ko.kernel_ridge(X, y, kernel=LINEAR).subject_to(pins)
+
+
 def test_a_cubic_separates_hourly_timestamps():
     hours = np.arange(24)
     X, y = 1.7e9 + 3600 * hours[:, None], (hours - 4.5) * (hours - 11.5) * (hours - 18.5) > 0

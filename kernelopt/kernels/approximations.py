@@ -19,7 +19,7 @@ from .tiles import Evaluator, Precision
 from .validity import FULL_TEST_ROWS, Proof, derive, examine
 
 _FELT = 1e-3  # an eigenvalue that a model with an ordinary C would use
-_SHARP = 1e6  # by how much each must exceed the rounding, where that is so large
+_SHARP = 1e3  # by how much each must exceed the rounding, where that is so large
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,7 +160,7 @@ def empirical(kernel: Kernel, X: Any, clip: bool) -> Empirical:
         raise InputError(f"{kernel} has no positive eigenvalue on these rows. Change the kernel's parameters.")
     if floor > _FELT and (phi := kernel.feature_map(anchors)):
         blurred = values[kept[-1]] < _SHARP * EPS * values[-1]
-        if blurred or not spans_features(vectors[:, kept], False, phi, anchors):
+        if blurred or not spans_features(vectors[:, kept], False, phi, anchors, cosine=1e-3):
             raise InputError(
                 f"The values of {kernel} reach {np.abs(K).max():.1g} on these rows, and their rounding hides the "
                 "smaller features. Standardize the features, or use this kernel in an exact model."

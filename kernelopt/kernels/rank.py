@@ -5,7 +5,6 @@ import numpy as np
 from ..arrays import Array, Points, length, spans, squared_norms
 from .features import FeatureMap
 
-_UNSEEN = 1e-9  # the cosine between a feature and a direction that is out of reach
 _MOST_CHECKED = 3e7  # entries of φ(X)
 
 
@@ -17,8 +16,8 @@ def has_plain_rank(singular: Array, dropped: bool) -> bool:
     return bool((singular > (1e-6 if dropped else 1e-11)).all())
 
 
-def spans_features(basis: Array, centered: bool, phi: FeatureMap, X: Points) -> bool:
-    """Whether it is known that no feature, at its own scale, sees a random direction outside the orthonormal basis.
+def spans_features(basis: Array, centered: bool, phi: FeatureMap, X: Points, cosine: float = 1e-9) -> bool:
+    """Whether it is known that no feature has more than this `cosine` with a random direction outside the basis.
 
     A Gram matrix cannot tell: beside one large feature, all the others are lost in its rounding.
     """
@@ -26,19 +25,21 @@ def spans_features(basis: Array, centered: bool, phi: FeatureMap, X: Points) -> 
         return True
     if not phi.series and count * phi.size > _MOST_CHECKED:
         return False
-    random = np.random.default_rng(0)
-    probe = random.normal(size=count)
+    probe = np.random.default_rng(0).normal(size=count)
     for _ in range(2):
         probe -= basis @ (probe @ basis) + probe.mean() * centered
     seen, squares = np.zeros(1), np.zeros(1)
     for rows in spans(count, count if phi.series else 1 + 2**18 // phi.size):
-        features = _random_powers(X, phi.series, random) if phi.series else phi.apply(X[rows])
+        features = random_powers(X, phi.series, 4, centered) if phi.series else phi.apply(X[rows])
         seen, squares = seen + probe[rows] @ features, squares + squared_norms(features.T)
-    return bool((np.abs(seen) <= _UNSEEN * length(probe) * np.sqrt(squares)).all())
+    return bool((np.abs(seen) <= cosine * length(probe) * np.sqrt(squares)).all())
 
 
-def _random_powers(X: Points, series: tuple[float, ...], random: np.random.Generator) -> Array:
-    """A few functions that mix all the monomials of one degree, with every column at its own scale."""
+def random_powers(X: Points, series: tuple[float, ...], count: int, intercept: bool) -> Array:
+    """So many functions of each degree in a polynomial's span, which mix its monomials each at their own scale."""
+    if all(series[1:]) and (series[0] or intercept) and isinstance(X, np.ndarray):
+        X = X - X[0]  # the span is then the same from any origin
     lengths = np.sqrt(squared_norms(X.T) * X.shape[1] / X.shape[0])
-    mixed = X @ (random.normal(size=(X.shape[1], 4)) / np.where(lengths > 0, lengths, np.inf)[:, None])
+    weights = np.random.default_rng(1).normal(size=(X.shape[1], count))
+    mixed = X @ (weights / np.where(lengths > 0, lengths, np.inf)[:, None])
     return np.hstack([mixed**degree for degree, weight in enumerate(series) if weight])

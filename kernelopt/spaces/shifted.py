@@ -14,7 +14,7 @@ from ..kernels.features import monomial_levels, monomials
 from ..objective import Objective
 from .bases import Basis
 
-LARGEST = 300  # monomials; the decimal factorization is cubic in their number
+LARGEST, QUICK = 300, 130  # monomials; the decimal factorization is cubic in their number, and takes seconds at 130
 
 
 class ShiftedBasis(Basis):
