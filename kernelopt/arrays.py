@@ -33,6 +33,11 @@ def take(X: Points, rows: Array) -> Points:
     return X.take(rows, axis=0) if isinstance(X, np.ndarray) else X[rows]
 
 
+def part_of(X: Points, rows: slice) -> Points:
+    """X[rows], without the copy that a sparse matrix makes even of all its rows."""
+    return X if rows.stop - rows.start == X.shape[0] else X[rows]
+
+
 def where_true(mask: Array) -> Array:
     """np.flatnonzero of a vector, in a third of its time when that is short."""
     return mask.nonzero()[0]

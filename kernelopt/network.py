@@ -15,6 +15,7 @@ from .kernels.validity import FULL_TEST_ROWS
 from .losses import Loss
 from .model import Model
 from .objective import Objective
+from .rows.survey import with_labels
 from .solution import Solution
 from .spaces import WIDEST
 from .storage.codec import has_user_code
@@ -120,17 +121,19 @@ class NetworkModel(Model):
         assert isinstance(kernel, Centers)
         remedy = "Only model.solve() with a finite C, lam > 0 and no side constraints works without that."
         memory.require_fit("Held in memory, X", self._source.count, 80 + kernel.anchors[:1].size, remedy)
-        X, y, weights, _ = self._source.gather()
-        data = replace(statement.training_set(X, y, weights, kernel, loss), columns=kernel.columns, index=self._index)
         if isinstance(source := self._source, rows.LocalRows) and not isinstance(source.X, np.memmap):
-            data = replace(data, points=source.X)  # a private copy already
-        return self._terms.objective(data, kernel.scope)
+            blank = np.zeros((source.count, 1))  # X is a checked, private copy already
+            data = statement.training_set(blank, source.y, source.weights, kernels.Linear(), loss)
+            data = replace(data, points=source.X)
+        else:
+            data = statement.training_set(*source.gather()[:3], kernel, loss)
+        return self._terms.objective(replace(data, columns=kernel.columns, index=self._index), kernel.scope)
 
     def _relabeled(self, y: Array, weights: Array) -> NetworkModel:
         """With the same C and hidden layer, on the same copy of X."""
         assert isinstance(self._source, rows.LocalRows) and not self._terms.averaged
         source, loss = rows.LocalRows(self._source.X, y, weights, threaded=self._source.threaded), self._terms.loss
-        survey = rows.survey(source, loss.classifies, 1, 0)
+        survey = with_labels(self._survey.sample, y, weights, loss.classifies)
         classes = inputs.two_classes(survey.values) if loss.classifies else None
         model = NetworkModel(source, survey, classes, self._terms)
         model._one_of_many = True
@@ -161,9 +164,9 @@ class NetworkModel(Model):
             raise InputError(f"solver={solver!r} needs a finite C and lam > 0. Leave the solver out.")
         budget = memory.budget(limits.memory)
         fits = self._source.local and width <= WIDEST and 24 * width * (count + 8 * width) < budget
-        one_step = terms.loss.quadratic and (width <= _NARROW or self._one_of_many)
+        repays = self._one_of_many or (terms.loss.quadratic and width <= _NARROW)
         prefers_memory = fits and (
-            count * terms.kernel.projection.size < _CHEAP or one_step or not terms.loss.differentiable
+            count * terms.kernel.projection.size < _CHEAP or repays or not terms.loss.differentiable
         )
         if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
             return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)

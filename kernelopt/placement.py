@@ -4,12 +4,14 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from .arrays import Points, dense
+from .arrays import Array, Points, scale_rows, spans, squared_norms
 from .errors import InputError
 from .kernels import Kernel
 from .rows.survey import Sample
 from .spaces import Gram
 from .spaces.low_rank import LowRank
+
+_ROUNDS, _AT_ONCE = 30, 64  # of k-means; and centers that are dense at a time
 
 
 def kmeans(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:
@@ -17,11 +19,31 @@ def kmeans(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:
 
     if sample.X.dtype == object:
         raise InputError('k-means needs vectors, and these samples are not. Use placement="uniform" or "cholesky".')
-    if sparse.issparse(X := sample.X):  # scikit-learn takes only 32-bit indices
-        X = sparse.csr_array((X.data, *sparse.safely_cast_index_arrays(X)), X.shape)
+    if sparse.issparse(sample.X):
+        return _sparse_kmeans(sample.X, sample.weights, count, seed)
     with threadpool_limits(1, "openmp"):  # scikit-learn's sums depend on the number of threads
-        found = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit(X, sample_weight=sample.weights)
-    return sparse.csr_array(found.cluster_centers_) if sparse.issparse(sample.X) else dense(found.cluster_centers_)
+        found = KMeans(count, n_init=1, max_iter=_ROUNDS, random_state=seed)
+        return found.fit(sample.X, sample_weight=sample.weights).cluster_centers_
+
+
+def _sparse_kmeans(X: Points, weights: Array, count: int, seed: int) -> Points:
+    """Lloyd's rounds with sparse centers. scikit-learn's hold them dense, and take ten times as long on text."""
+    from sklearn.cluster import kmeans_plusplus
+
+    columns, places = np.unique(X.indices, return_inverse=True)
+    used = sparse.csr_array((X.data, places.astype(np.int32), X.indptr.astype(np.int32)), (len(weights), len(columns)))
+    starts = kmeans_plusplus(used, count, sample_weight=weights, random_state=seed)[1]
+    shares, nearest = sparse.eye_array(len(weights), format="csr")[starts], np.arange(0)
+    for _ in range(_ROUNDS):
+        centers, last = shares @ used, nearest
+        parts = (used @ centers[part].T.toarray(order="C") for part in spans(count, _AT_ONCE))
+        nearest = (np.hstack([*parts]) - squared_norms(centers) / 2).argmax(axis=1)
+        if np.array_equal(nearest, last):
+            break
+        totals = np.bincount(nearest, weights, count)
+        members = sparse.csr_array((weights / totals[nearest], (nearest, np.arange(len(weights)))), shares.shape)
+        shares = members + scale_rows(shares, 1.0 * (totals == 0))  # a center with no rows stays where it is
+    return (shares @ X).sorted_indices()
 
 
 def uniform(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:

@@ -40,7 +40,8 @@ def feature_factor(space: Space, job: Job) -> Steps:
     if not objective.penalized:
         return FeatureSteps(space.span.basis, objective.intercept, penalized=False, weights=space.span.weights)
     assert isinstance(space, FeatureSpace)
-    shared = objective.grams if objective.grams is not None and type(space.basis) is Basis else {}
+    reusable = objective.loss.quadratic and type(space.basis) is Basis
+    shared = objective.grams if objective.grams is not None and reusable else {}
     if "steps" not in shared:  # which keep their last factor
         matrix = dense(space.matrix)
         shared["steps"] = FeatureSteps(matrix, objective.intercept, True, space.squared_lengths, space.lean)

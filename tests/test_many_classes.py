@@ -187,3 +187,12 @@ def test_choosing_c_among_many_classes_scores_as_a_grid_search():
     )
     assert_allclose(ours.scores_.mean(axis=0), search.cv_results_["mean_test_score"], atol=0.005)
     assert ours.C_ == search.best_params_["C"]
+
+
+def test_many_linear_pairs_on_a_large_vocabulary_stay_sparse(random):
+    X, y = sparse.random_array((200, 50_000), density=4e-4, rng=random, format="csr"), np.arange(200) % 20
+    X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+    options = {"kernel": "linear", "decision_function_shape": "ovo"}
+    ours, theirs = SVC(**options).fit(X, y), svm.SVC(tol=1e-9, **options).fit(X, y)
+    assert len(pickle.dumps(ours)) < 5e6
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-2)

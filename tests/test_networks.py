@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_distances_argmin, rbf_kernel
 from sklearn.pipeline import make_pipeline
 
 import kernelopt as ko
@@ -269,3 +269,12 @@ def test_a_solve_that_proves_nothing_still_returns_its_best_function():
     except ko.NotCertified as error:
         solution = error.solution
     assert np.mean((solution.predict(X / [1, 1, 7]) - y) ** 2) < 0.02
+
+
+def test_sparse_centers_are_the_weighted_means_of_their_nearest_rows(random):
+    X = sparse.random_array((300, 500), density=0.02, rng=random, format="csr")
+    weights = 1 + np.arange(300) % 3
+    centers = ko.rbf_network(X, weights == 1, centers=70, sample_weight=weights).solve().points.toarray()
+    nearest = pairwise_distances_argmin(X.toarray(), centers)
+    for number, center in enumerate(centers):
+        assert_allclose(center, np.average(X.toarray(), axis=0, weights=weights * (nearest == number)), atol=1e-12)

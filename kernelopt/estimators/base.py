@@ -17,13 +17,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import inputs, parallel, statement, storage
-from ..arrays import Array, Points, spans
+from ..arrays import Array, Points, part_of, spans
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
 from ..losses import Loss
 from ..model import Model
 from ..objective import TrainingSet
 from ..solution import Solution, joint
+from ..spaces import WIDEST
 from ..storage.codec import has_user_code
 from ..stored import Stored
 from . import settings
@@ -40,6 +41,12 @@ def _is_clean(X: Any) -> bool:
 def side_by_side(rows: int, kernel: Kernel) -> bool:
     """Whether problems are too small to keep two threads busy, and yet not mostly Python, nor call a user's."""
     return 800 < rows < 5_000 and not has_user_code(kernel)
+
+
+def _share_features(kernel: Kernel, loss: Loss, X: Points) -> bool:
+    """Unless they share a factor too, only where no thread would write to shared kernel values."""
+    phi = kernel.feature_map(X)
+    return phi is not None and (loss.quadratic or (loss.differentiable and not phi.rounds and phi.size <= WIDEST))
 
 
 class Estimator(BaseEstimator):
@@ -70,10 +77,11 @@ class Estimator(BaseEstimator):
 
     def _solve_apart(self, problems: Sequence[Subproblem], models: list[Model], X: Points, y: Array) -> None:
         threaded = side_by_side(len(y), models[0].kernel)
-        if len(models) > 1 and self._loss().quadratic and models[0].kernel.feature_map(models[0]._objective.X):
+        if len(models) > 1 and _share_features(models[0].kernel, self._loss(), X):
             shared: dict[str, Any] = {}
-            for model in models:  # they take turns at the same features and factor
-                model._objective, threaded = replace(model._objective, grams=shared), False
+            for model in models:
+                model._objective = replace(model._objective, grams=shared)
+            threaded &= not self._loss().quadratic  # they then take turns at one factor too
         self._adopt(parallel.run(partial(self._solve, tiny=len(y) <= TINY), models, threaded), problems, X, y)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
@@ -158,7 +166,7 @@ class Estimator(BaseEstimator):
         blocks = spans(X.shape[0], min(max(2048, 2**21 // count), 1 + 2**24 // count))
         read = self.solutions_.make.read if isinstance(self.solutions_, OnDemand) else None
         score = partial(joint.scores, self.solutions_, self._layers, self._intercepts, read=read, merged=self._merged)
-        return np.concatenate([then(score(X[rows])) for rows in blocks])
+        return np.concatenate([then(score(part_of(X, rows))) for rows in blocks])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | (settings.parameters(self.kernel, "kernel") if deep else {})

@@ -149,7 +149,7 @@ class SVC(Classifier, _SupportVectors):
     def _votes(self, scores: Array, confident: bool) -> Array:
         """Each class's wins. If `confident`, its summed scores add less than half a win, to break ties."""
         count = len(self.classes_)
-        votes = (_sides(count) @ (scores.T > 0).astype(np.int32)).T + np.arange(count - 1.0, -1, -1)
+        votes = (_sides(count) @ (scores > 0).T.astype(np.int32, order="C")).T + np.arange(count - 1.0, -1, -1)
         if not confident:
             return votes
         total = (_sides(count) @ scores.T).T

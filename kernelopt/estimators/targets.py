@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from .. import cholesky, memory, tall
 from ..arrays import Array, take, typical
@@ -16,7 +16,8 @@ from ..spaces.functions import Expansion, Function, Hyperplane
 from ..storage.codec import has_user_code
 from .subproblems import Common, Deferred, Subproblem
 
-_ROWS_PER_TARGET = 300  # up to which the factor takes less time than conjugate gradients on each
+_ROWS_PER_TARGET = 300  # up to which the factor takes less time than conjugate gradients on each, at C = 1
+_CUBE_PER_NONZERO = 1e4  # rows³ for each target, up to which it beats coordinate ascent
 _CUBE_PER_TARGET = 2e7  # rows³, up to which it also beats solving each in w
 
 
@@ -42,7 +43,10 @@ class Targets(Deferred):
         phi = whole.kernel.feature_map(X := whole.data.points)
         in_w = type(whole.kernel) is Linear and isinstance(X, np.ndarray) and X.shape[1] <= min(count, WIDEST)
         narrow = phi is not None and count > phi.size and count**3 > _CUBE_PER_TARGET * len(problems)
-        if not in_w and (narrow or count > _ROWS_PER_TARGET * len(problems) or 24 * count**2 > memory.budget()):
+        most = _ROWS_PER_TARGET * np.clip(problems[0].C * whole.data.y.mean(), 1, 1e4) ** 0.25 * len(problems)
+        if sparse.issparse(X) and type(whole.kernel) is Linear:
+            most = np.cbrt(_CUBE_PER_NONZERO * X.nnz * len(problems))
+        if not in_w and (narrow or count > most or 24 * count**2 > memory.budget()):
             return None
         return found if (found := Targets(common, problems, tol, in_w)).certified else None
 

@@ -22,6 +22,7 @@ from .subproblems import ClassPairs, Common, Deferred, every_pair
 
 LARGEST_CLASS = 400  # rows
 _GROUP = 800  # rows of a group of classes; a batch holds the Gram matrix of two groups
+_LARGE_W = 2**23  # entries, beyond which many pairs on a large vocabulary keep their sparse support vectors instead
 _CHEAP = 6  # the cost of an entry, past which a search in float32 saves more than a model for each pair costs
 
 
@@ -118,6 +119,8 @@ class Together(Deferred):
                 expansion = Expansion(self.common.whole.kernel, points[own], weights[own], rows[own], "fast", False)
                 found.append((expansion, outputs[number]))
         if type(kernel := self.common.whole.kernel) is not Linear or not found or len(rows) < len(self.certified):
+            return found
+        if points.shape[1] * len(self.certified) > max(_LARGE_W, 8 * (points.size + weights.size)):
             return found
         w = np.zeros((points.shape[1], len(self.certified)))  # fewer products than there are support vectors
         for expansion, own in found:

@@ -135,6 +135,10 @@ class Empirical(FeatureKernel):
         evaluator = self.kernel.evaluator(self.anchors, "exact").whole()
         return evaluator.product(evaluator.left(X), evaluator.right(self.anchors), self.projection)
 
+    def feature_map(self, X: Points) -> FeatureMap:
+        size = self.projection.shape[1]  # known without mapping a row, which prepares all the anchors
+        return FeatureMap(size, self.map, lambda x: self.names(x, size), rounds=False)
+
     def formula(self, a: Formula, b: Formula) -> Formula:
         return Formula(f"{self.label}[$k]", rf"\operatorname{{{self.label}}}\left[$k\right]", PRODUCT).fill(
             k=self.kernel.formula(a, b)

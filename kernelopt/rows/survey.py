@@ -56,16 +56,18 @@ def _combine(one: Survey, two: Survey) -> Survey:
 
 
 def _survey_block(classifies: bool, size: int, seed: int, block: Block) -> Survey:
-    count, start = len(block.y), block.start
-    X = block.X if block.X.dtype == object and block.X.ndim == 1 else inputs.matrix("X", block.X, start)
-    weights = inputs.nonnegative("sample_weight", block.weights, count, start)
+    X = block.X if block.X.dtype == object and block.X.ndim == 1 else inputs.matrix("X", block.X, block.start)
+    weights = inputs.nonnegative("sample_weight", block.weights, len(block.y), block.start)
+    sample = Sample.of(size, _hashes(X, block.start, seed), X, weights)
+    return with_labels(sample, block.y, weights, classifies, block.start)
+
+
+def with_labels(sample: Sample, y: Array, weights: Array, classifies: bool, start: int = 0) -> Survey:
     if classifies:
-        values, target_sum = inputs.distinct_labels(block.y, weights > 0), 0.0
-    else:
-        y = inputs.vector("y", block.y, count, start)
-        counted, target_sum = y[weights > 0], float(weights @ y)
-        values = np.array([counted.min(), counted.max()]) if len(counted) else counted
-    return Survey(Sample.of(size, _hashes(X, block.start, seed), X, weights), values, float(weights.sum()), target_sum)
+        return Survey(sample, inputs.distinct_labels(y, weights > 0), float(weights.sum()), 0.0)
+    counted = (y := inputs.vector("y", y, len(y), start))[weights > 0]
+    values = np.array([counted.min(), counted.max()]) if len(counted) else counted
+    return Survey(sample, values, float(weights.sum()), float(weights @ y))
 
 
 def _hashes(X: Points, start: int, seed: int) -> Array:

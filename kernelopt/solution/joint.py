@@ -124,8 +124,10 @@ def scores(
     """A column for each solution. Unless there is another way to `read` X, the first of them does that."""
     if not shared:
         return np.column_stack([solution.decision_function(X) for solution in solutions])
-    points, out = (read or solutions[0]._predictor.read)(X), np.empty((len(solutions), X.shape[0]))
-    out[:], kernel = intercepts[:, None], shared[0][0].kernel
+    points, kernel = (read or solutions[0]._predictor.read)(X), shared[0][0].kernel
+    if len(shared) == 1 and len(shared[0][1]) == len(solutions):
+        return finite(shared[0][0](points) + intercepts, kernel)
+    out = np.repeat(intercepts[:, None], X.shape[0], axis=1)
     if merged and X.shape[0] <= merged.most_rows:
         out += merged(points)
         shared = [layer for layer in shared if not _has_columns(layer[0])]
