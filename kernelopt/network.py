@@ -129,14 +129,14 @@ class NetworkModel(Model):
             data = statement.training_set(*source.gather()[:3], kernel, loss)
         return self._terms.objective(replace(data, columns=kernel.columns, index=self._index), kernel.scope)
 
-    def _relabeled(self, y: Array, weights: Array) -> NetworkModel:
+    def _relabeled(self, y: Array, weights: Array, one_of_many: bool) -> NetworkModel:
         """With the same C and hidden layer, on the same copy of X."""
         assert isinstance(self._source, rows.LocalRows) and not self._terms.averaged
         source, loss = rows.LocalRows(self._source.X, y, weights, threaded=self._source.threaded), self._terms.loss
         survey = with_labels(self._survey.sample, y, weights, loss.classifies)
         classes = inputs.two_classes(survey.values) if loss.classifies else None
         model = NetworkModel(source, survey, classes, self._terms)
-        model._one_of_many = True
+        model._one_of_many = one_of_many
         return model
 
     @property
@@ -165,9 +165,8 @@ class NetworkModel(Model):
         budget = memory.budget(limits.memory)
         fits = self._source.local and width <= WIDEST and 24 * width * (count + 8 * width) < budget
         repays = self._one_of_many or (terms.loss.quadratic and width <= _NARROW)
-        prefers_memory = fits and (
-            count * terms.kernel.projection.size < _CHEAP or repays or not terms.loss.differentiable
-        )
+        cheap = count * terms.kernel.projection.size < _CHEAP
+        prefers_memory = fits and (cheap or repays or not terms.loss.differentiable)
         if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
             return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)
         memory.require_budget(limits.memory, 130 * width**2 + 4e7, f"{width:,} centers need")

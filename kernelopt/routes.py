@@ -184,14 +184,9 @@ class Planner:
 
     def _narrows(self) -> bool:
         """For a few large columns among very many, whose digits a Gram matrix would lose."""
-        size, plain = self.objective.size, self.phi and self.phi.series == LINEAR
-        affordable = size <= SPAN_ROWS and SPAN_BYTES * size**2 <= self.memory
-        return bool(
-            plain
-            and affordable
-            and self.width > max(min(2 * size, WIDEST), _WIDE)
-            and len(large_features(self.objective.X))
-        )
+        X, size = self.objective.X, self.objective.size
+        wide = self.phi is not None and self.phi.series == LINEAR and self.width > max(min(2 * size, WIDEST), _WIDE)
+        return wide and size <= SPAN_ROWS and SPAN_BYTES * size**2 <= self.memory and len(large_features(X)) > 0
 
     def _on_features(self, steps: runs.MakeSteps) -> list[Route]:
         sifting = Route("interior_point", lambda: self.features, runs.stepping(sieve, steps))
@@ -205,9 +200,8 @@ class Planner:
 
         if self.factorable:
             extends = not self.linear and 56 * objective.size**2 <= self.memory and self.extended.eps < EPS
-            return self._direct(exact, runs.gram_factor) + (
-                self._direct(lambda: self.extended, runs.gram_factor) if extends else []
-            )
+            spaces = [exact, lambda: self.extended] if extends else [exact]
+            return [route for space in spaces for route in self._direct(space, runs.gram_factor)]
         method = runs.stepping(interior_point, partial(IterativeSteps, accuracy=1e-4))
         barrier = Route("interior_point", self._quickest, method)
         return [barrier] * isinstance(objective.loss, Piecewise) + self._iterative(exact, last=True)

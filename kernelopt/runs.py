@@ -81,9 +81,8 @@ def stepping(method: Callable[..., Iterator[Iterate]], make_steps: MakeSteps) ->
         if job.state is None and job.alpha is not None and objective.penalized and method is newton:
             coef = objective.risk.sign * job.alpha
             start = coef if steps.expands else space.lift(coef)
-            job = Job(
-                job.tol, job.memory, job.deadline, state=start if steps.weights is None else start @ steps.weights
-            )
+            start = start if steps.weights is None else start @ steps.weights
+            job = Job(job.tol, job.memory, job.deadline, state=start)
         for iterate in method(objective.risk, steps, job):
             assert iterate.v is not None
             if steps.weights is not None:

@@ -16,7 +16,7 @@ from sklearn.utils import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import inputs, parallel, statement, storage
+from .. import inputs, memory, parallel, statement, storage
 from ..arrays import Array, Points, part_of, spans
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
@@ -45,8 +45,10 @@ def side_by_side(rows: int, kernel: Kernel) -> bool:
 
 def _share_features(kernel: Kernel, loss: Loss, X: Points) -> bool:
     """Unless they share a factor too, only where no thread would write to shared kernel values."""
-    phi = kernel.feature_map(X)
-    return phi is not None and (loss.quadratic or (loss.differentiable and not phi.rounds and phi.size <= WIDEST))
+    if (phi := kernel.feature_map(X)) is None:
+        return False
+    held = not phi.rounds and phi.size <= WIDEST and 24 * phi.size * (X.shape[0] + 8 * phi.size) < memory.budget()
+    return loss.quadratic or (loss.differentiable and held)
 
 
 class Estimator(BaseEstimator):

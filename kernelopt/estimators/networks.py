@@ -54,7 +54,7 @@ class _Network(Estimator):
         if len(problems) == 1 and np.array_equal(costs, weights) and problems[0].classes is None:
             return problems, [first]
         labels = [one.y if one.classes is None else one.classes[(one.y > 0).astype(int)] for one in problems]
-        return problems, [first._relabeled(targets, costs) for targets in labels]
+        return problems, [first._relabeled(targets, costs, len(labels) > 1) for targets in labels]
 
     def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
