@@ -36,14 +36,24 @@ def _sparse_kmeans(X: Points, weights: Array, count: int, seed: int) -> Points:
     shares, nearest = sparse.eye_array(len(weights), format="csr")[starts], np.arange(0)
     for _ in range(_ROUNDS):
         centers, last = shares @ used, nearest
-        parts = (used @ centers[part].T.toarray(order="C") for part in spans(count, _AT_ONCE))
-        nearest = (np.hstack([*parts]) - squared_norms(centers) / 2).argmax(axis=1)
+        nearest = _nearest(used, centers)
         if np.array_equal(nearest, last):
             break
         totals = np.bincount(nearest, weights, count)
         members = sparse.csr_array((weights / totals[nearest], (nearest, np.arange(len(weights)))), shares.shape)
         shares = members + scale_rows(shares, 1.0 * (totals == 0))  # a center with no rows stays where it is
     return (shares @ X).sorted_indices()
+
+
+def _nearest(X: Points, centers: Points) -> Array:
+    best, nearest, halves = np.full(X.shape[0], -np.inf), np.zeros(X.shape[0], int), squared_norms(centers) / 2
+    for part in spans(len(halves), _AT_ONCE):
+        closeness = X @ centers[part].T.toarray(order="C")
+        closeness -= halves[part]
+        own = closeness.argmax(axis=1)
+        top = closeness[np.arange(len(own)), own]
+        best, nearest = np.maximum(best, top), np.where(top > best, part.start + own, nearest)
+    return nearest
 
 
 def uniform(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:

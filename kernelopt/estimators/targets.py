@@ -43,7 +43,7 @@ class Targets(Deferred):
         phi = whole.kernel.feature_map(X := whole.data.points)
         in_w = type(whole.kernel) is Linear and isinstance(X, np.ndarray) and X.shape[1] <= min(count, WIDEST)
         narrow = phi is not None and count > phi.size and count**3 > _CUBE_PER_TARGET * len(problems)
-        most = _ROWS_PER_TARGET * np.clip(problems[0].C * whole.data.y.mean(), 1, 1e4) ** 0.25 * len(problems)
+        most = _ROWS_PER_TARGET * np.clip(problems[0].C * whole.data.y.mean(), 1, 1e4) ** 0.125 * len(problems)
         if sparse.issparse(X) and type(whole.kernel) is Linear:
             most = np.cbrt(_CUBE_PER_NONZERO * X.nnz * len(problems))
         if not in_w and (narrow or count > most or 24 * count**2 > memory.budget()):

@@ -1,6 +1,7 @@
 """Whether what a factorization has dropped as rounding is really nothing."""
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Array, Points, length, spans, squared_norms
 from .features import FeatureMap
@@ -39,7 +40,10 @@ def random_powers(X: Points, series: tuple[float, ...], count: int, intercept: b
     """So many functions of each degree in a polynomial's span, which mix its monomials each at their own scale."""
     if all(series[1:]) and (series[0] or intercept) and isinstance(X, np.ndarray):
         X = X - X[0]  # the span is then the same from any origin
+    X, random = X[:, np.unique(X.indices)] if sparse.issparse(X) else X, np.random.default_rng(1)
     lengths = np.sqrt(squared_norms(X.T) * X.shape[1] / X.shape[0])
-    weights = np.random.default_rng(1).normal(size=(X.shape[1], count))
-    mixed = X @ (weights / np.where(lengths > 0, lengths, np.inf)[:, None])
+    units = 1 / np.where(lengths > 0, lengths, np.inf)[:, None]
+    mixed = np.hstack(
+        [X @ (units * random.normal(size=(len(units), part.stop - part.start))) for part in spans(count, 16)]
+    )
     return np.hstack([mixed**degree for degree, weight in enumerate(series) if weight])
