@@ -33,11 +33,6 @@ def take(X: Points, rows: Array) -> Points:
     return X.take(rows, axis=0) if isinstance(X, np.ndarray) else X[rows]
 
 
-def part_of(X: Points, rows: slice) -> Points:
-    """X[rows], without the copy that a sparse matrix makes even of all its rows."""
-    return X if rows.stop - rows.start == X.shape[0] else X[rows]
-
-
 def where_true(mask: Array) -> Array:
     """np.flatnonzero of a vector, in a third of its time when that is short."""
     return mask.nonzero()[0]
@@ -70,12 +65,19 @@ def with_values(X: Points, values: Array) -> Points:
 
 
 def row_span(X: Points, rows: slice) -> Points:
-    """X[rows] of a CSR matrix, several times as fast."""
+    """X[rows], several times as fast for a CSR matrix."""
     if (count := rows.stop - rows.start) == X.shape[0]:
         return X
+    if not sparse.issparse(X):
+        return X[rows]
     ends = X.indptr[rows.start : rows.stop + 1]
     entries = slice(ends[0], ends[-1])
     return sparse.csr_array((X.data[entries], X.indices[entries], ends - ends[0]), (count, X.shape[1]))
+
+
+def used_columns(X: Points) -> Points:
+    """A CSR matrix without its empty columns."""
+    return X[:, np.unique(X.indices)]
 
 
 def squared_norms(X: Points) -> Array:

@@ -80,6 +80,11 @@ def rbf_network(
     return model
 
 
+def features_fit(count: int, width: int, limit: float | str | None = None) -> bool:
+    """Whether φ(X) of so many rows, its working copies and a step's factors can be held."""
+    return 24 * width * (count + 8 * width) < memory.budget(limit) and width <= WIDEST
+
+
 def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Rows:
     if is_dask(X):
         from .rows.distributed import DaskRows
@@ -162,8 +167,7 @@ class NetworkModel(Model):
         streams = 0 < terms.penalty_weight and terms.loss_weight < np.inf
         if solver == streaming.ENGINE and not streams:
             raise InputError(f"solver={solver!r} needs a finite C and lam > 0. Leave the solver out.")
-        budget = memory.budget(limits.memory)
-        fits = self._source.local and width <= WIDEST and 24 * width * (count + 8 * width) < budget
+        fits = features_fit(count, width, limits.memory) and self._source.local
         repays = self._one_of_many or (terms.loss.quadratic and width <= _NARROW)
         cheap = count * terms.kernel.projection.size < _CHEAP
         prefers_memory = fits and (cheap or repays or not terms.loss.differentiable)

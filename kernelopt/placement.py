@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from .arrays import Array, Points, scale_rows, spans, squared_norms
+from .arrays import Array, Points, scale_rows, spans, squared_norms, used_columns
 from .errors import InputError
 from .kernels import Kernel
 from .rows.survey import Sample
@@ -27,11 +27,11 @@ def kmeans(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:
 
 
 def _sparse_kmeans(X: Points, weights: Array, count: int, seed: int) -> Points:
-    """Lloyd's rounds with sparse centers. scikit-learn's hold them dense, and take ten times as long on text."""
+    """Lloyd's rounds with sparse centers. scikit-learn's hold them dense, and take several times as long on text."""
     from sklearn.cluster import kmeans_plusplus
 
-    columns, places = np.unique(X.indices, return_inverse=True)
-    used = sparse.csr_array((X.data, places.astype(np.int32), X.indptr.astype(np.int32)), (len(weights), len(columns)))
+    used = used_columns(X)
+    used.indices, used.indptr = sparse.safely_cast_index_arrays(used)  # scikit-learn takes only 32-bit indices
     starts = kmeans_plusplus(used, count, sample_weight=weights, random_state=seed)[1]
     shares, nearest = sparse.eye_array(len(weights), format="csr")[starts], np.arange(0)
     for _ in range(_ROUNDS):

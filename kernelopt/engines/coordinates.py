@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import frozen, where_true
+from ..arrays import frozen, used_columns, where_true
 from ..certificate import feasible
 from ..certificate.intercept import best_intercepts
 from ..spaces import FeatureSpace
@@ -27,7 +27,7 @@ def coordinate_ascent(space: FeatureSpace, job: Job, patience: float) -> Iterato
     """It leaves the problem to the next route unless the gap halves within `patience` passes over X."""
     risk, intercept, X = space.objective.risk, space.objective.intercept, space.matrix
     if X.shape[1] > X.nnz:  # hashed words leave most columns empty, and each leap would read them all
-        X = X[:, np.unique(X.indices)]
+        X = used_columns(X)
     parts = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
     matrix = [frozen(part.view()) for part in parts]  # always of the same types, so that it compiles once
     beta, costs = np.zeros(X.shape[0]) if job.alpha is None else risk.sign * job.alpha, np.diff(X.indptr) + 1

@@ -26,7 +26,7 @@ def sweeps(
     count = len(rows)
     order, marks, image = np.empty(-(-count // _RUN), np.int64), np.empty((2, count)), np.empty(len(w))
     for sweep in range(most):
-        for k in range(len(order)):  # numba's own shuffle would double the first compile
+        for k in range(len(order)):  # a shuffle that depends on the seed alone
             seed = seed * 6364136223846793005 + 1442695040888963407
             other = ((seed >> 32) & 0xFFFFFFFF) * (k + 1) >> 32
             order[k] = order[other]

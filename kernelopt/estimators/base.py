@@ -16,15 +16,15 @@ from sklearn.utils import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import inputs, memory, parallel, statement, storage
-from ..arrays import Array, Points, part_of, spans
+from .. import inputs, parallel, statement, storage
+from ..arrays import Array, Points, row_span, spans
 from ..errors import InputError, NotCertified
 from ..kernels import Kernel, domains
 from ..losses import Loss
 from ..model import Model
+from ..network import features_fit
 from ..objective import TrainingSet
 from ..solution import Solution, joint
-from ..spaces import WIDEST
 from ..storage.codec import has_user_code
 from ..stored import Stored
 from . import settings
@@ -47,8 +47,7 @@ def _share_features(kernel: Kernel, loss: Loss, X: Points) -> bool:
     """Unless they share a factor too, only where no thread would write to shared kernel values."""
     if (phi := kernel.feature_map(X)) is None:
         return False
-    held = not phi.rounds and phi.size <= WIDEST and 24 * phi.size * (X.shape[0] + 8 * phi.size) < memory.budget()
-    return loss.quadratic or (loss.differentiable and held)
+    return loss.quadratic or (loss.differentiable and not phi.rounds and features_fit(X.shape[0], phi.size))
 
 
 class Estimator(BaseEstimator):
@@ -168,7 +167,7 @@ class Estimator(BaseEstimator):
         blocks = spans(X.shape[0], min(max(2048, 2**21 // count), 1 + 2**24 // count))
         read = self.solutions_.make.read if isinstance(self.solutions_, OnDemand) else None
         score = partial(joint.scores, self.solutions_, self._layers, self._intercepts, read=read, merged=self._merged)
-        return np.concatenate([then(score(part_of(X, rows))) for rows in blocks])
+        return np.concatenate([then(score(row_span(X, rows))) for rows in blocks])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | (settings.parameters(self.kernel, "kernel") if deep else {})

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Points, length, spans, squared_norms
+from ..arrays import Array, Points, length, spans, squared_norms, used_columns
 from .features import FeatureMap
 
 _MOST_CHECKED = 3e7  # entries of φ(X)
@@ -40,7 +40,7 @@ def random_powers(X: Points, series: tuple[float, ...], count: int, intercept: b
     """So many functions of each degree in a polynomial's span, which mix its monomials each at their own scale."""
     if all(series[1:]) and (series[0] or intercept) and isinstance(X, np.ndarray):
         X = X - X[0]  # the span is then the same from any origin
-    X, random = X[:, np.unique(X.indices)] if sparse.issparse(X) else X, np.random.default_rng(1)
+    X, random = used_columns(X) if sparse.issparse(X) else X, np.random.default_rng(1)
     lengths = np.sqrt(squared_norms(X.T) * X.shape[1] / X.shape[0])
     units = 1 / np.where(lengths > 0, lengths, np.inf)[:, None]
     mixed = np.hstack(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from ..arrays import EPS, Array, Points, dense, length, part_of, spans, squared_norms
+from ..arrays import EPS, Array, Points, dense, length, row_span, spans, squared_norms
 from ..borrowing import MayBorrow
 from ..errors import InputError
 from ..kernels import Kernel
@@ -117,7 +117,7 @@ class Hyperplane(Function):
         if self._prepared:
             return self._prepared(X) + self.shift
         step = X.shape[0] if sparse.issparse(X) and len(self.v) == X.shape[1] else 2**18 // len(self.v)
-        return np.concatenate([self.basis(part_of(X, rows)) @ self.v for rows in spans(X.shape[0], max(1, step))])
+        return np.concatenate([self.basis(row_span(X, rows)) @ self.v for rows in spans(X.shape[0], max(1, step))])
 
     @property
     def shift(self) -> float:
