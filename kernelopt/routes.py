@@ -1,7 +1,6 @@
 """Which engines to try on an objective, in which space and in what order."""
 
 from collections.abc import Callable, Iterator
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import comb
@@ -243,11 +242,7 @@ class Planner:
 
     @cached_property
     def features(self) -> Space:
-        if (shared := self.objective.grams) is None:
-            return FeatureSpace(self.objective)
-        space = copy(shared.get("features") or shared.setdefault("features", FeatureSpace(self.objective)))
-        space.objective = self.objective
-        return space
+        return FeatureSpace.of(self.objective)
 
     @cached_property
     def fast(self) -> Space:

@@ -97,3 +97,22 @@ def test_the_gap_in_w_bounds_the_excess_of_a_wrong_answer():
     least, value = ((np.sum(w**2, axis=0) + cost @ (Y - X @ w) ** 2) / 2 for w in (best, wrong))
     gaps = relative_gaps_in_w(X, wrong, cost, Y, cost[:, None] * (Y - X @ best), None)
     assert_allclose(gaps, 1 - least / value, rtol=1e-6)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("penalty", ["ridge", "kernel"])
+def test_a_network_matches_ridge_on_its_hidden_layer(penalty, intercept, tmp_path):
+    centers = RANDOM.normal(size=(12, 5))
+    whitening = np.linalg.inv(np.linalg.cholesky(rbf_kernel(centers))).T if penalty == "kernel" else np.eye(12)
+    hidden, new = (rbf_kernel(rows, centers) @ whitening for rows in (X, NEW))
+    peer = linear_model.Ridge(1 / 4, fit_intercept=intercept).fit(hidden, Y, WEIGHTS)
+    ours = ko.estimators.RBFNetworkRegressor(centers, C=4, gamma=0.2, penalty=penalty, fit_intercept=intercept)
+    assert not ours.fit(X, Y, WEIGHTS).solutions_.made
+    ours.save(tmp_path / "model")
+    for model in (ours, ko.load(tmp_path / "model"), pickle.loads(pickle.dumps(ours))):
+        assert_allclose(model.predict(NEW), peer.predict(new), atol=1e-9)
+        assert_allclose(model.solutions_[3].predict(NEW), peer.predict(new)[:, 3], atol=1e-9)
+        assert_allclose(model.coef_, peer.coef_ @ whitening.T, atol=1e-9)
+        assert_allclose(model.intercept_, peer.intercept_, atol=1e-9)
+        assert all(solution.certificate.certified for solution in model.solutions_)
+        assert "12 centers" in model.solutions_[0].certificate.assumptions[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import EPS, Array, squared_norms
+from ..arrays import EPS, Array, length, squared_norms
 
 
 def relative_gaps(K: Array, noise: Array, cost: Array, y: Array, alpha: Array, b: Array | None) -> Array:
@@ -13,20 +13,31 @@ def relative_gaps(K: Array, noise: Array, cost: Array, y: Array, alpha: Array, b
 
 def relative_gaps_in_w(X: Array, w: Array, cost: Array, y: Array, alpha: Array, b: Array | None) -> Array:
     """The same for a column of weights each, on features that carry at most one rounding."""
-    lengths, norms = 2 * np.sqrt(squared_norms(X)), np.linalg.norm(w, axis=0)
-    distances = np.linalg.norm(w - X.T @ alpha, axis=0) + EPS * (lengths @ np.abs(alpha))
-    return _gaps(X @ w, lengths, norms, norms**2, distances**2 / 2, cost, y, alpha, b)
+    lengths, norms = 2 * np.sqrt(squared_norms(X)), _norms(w)
+    distances = _norms(w - X.T @ alpha) + EPS * length(lengths) * _norms(alpha)
+    return _gaps((w.T @ X.T).T, lengths, norms, norms**2, distances**2 / 2, cost, y, alpha, b)
+
+
+def _norms(columns: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
 
 
 def _gaps(
     scores: Array, by_row: Array, by_column: Array, penalties: Array, apart: Array | float,
     cost: Array, y: Array, alpha: Array, b: Array | None,
 ) -> Array:  # fmt: skip
-    """A score is off by at most EPS·by_row·by_column. `apart` is ½‖w − Σ αᵢφ(xᵢ)‖²."""
-    shift = 0 if b is None else b
-    r, slopes = y - scores - shift, alpha / np.where(cost > 0, cost, 1)[:, None]
-    error = EPS * (np.outer(by_row, by_column) + np.abs(shift) + np.abs(scores + shift) + np.abs(y))
-    primal = (penalties + cost @ r**2) / 2
-    gap = cost @ (np.abs(r - slopes) + error) ** 2 / 2 + 2 * np.linalg.norm(alpha * error, axis=0) / np.sqrt(len(y))
-    gap += apart + (0 if b is None else np.abs(alpha.sum(axis=0)) * (np.abs(b) + np.abs(y).max(axis=0)))
+    """A score is off by at most EPS·by_row·by_column. `apart` is ½‖w − Σ αᵢφ(xᵢ)‖². `scores` is overwritten."""
+    shift, root = 0 if b is None else b, np.sqrt(cost)[:, None]
+    r = np.subtract(y, scores, out=scores)
+    r -= shift
+    r *= root
+    residual, largest = _norms(r), np.maximum(y.max(axis=0), -y.min(axis=0))
+    # The residuals' rounding: its length, weighted as they are, and its largest entry.
+    ends = np.abs(shift) + 2 * largest
+    error = EPS * (np.sqrt(cost @ by_row**2) * by_column + np.sqrt(cost.sum()) * ends + 2 * residual)
+    worst = EPS * (by_row.max() * by_column + ends + residual / root[root > 0].min())
+    r -= alpha / np.where(root > 0, root, np.inf)
+    primal = (penalties + residual**2) / 2
+    gap = (_norms(r) + error) ** 2 / 2 + 2 * worst * _norms(alpha) / np.sqrt(len(y))
+    gap += apart + (0 if b is None else np.abs(alpha.sum(axis=0)) * (np.abs(b) + largest))
     return np.where(gap == 0, 0, np.where(primal > 0, gap / primal + 8 * EPS, np.inf))

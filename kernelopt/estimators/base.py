@@ -29,6 +29,7 @@ from ..storage.codec import has_user_code
 from ..stored import Stored
 from . import settings
 from .subproblems import Common, OnDemand, Subproblem
+from .targets import Targets
 
 TINY = 100  # rows, up to which solving to rounding costs next to nothing more
 
@@ -254,33 +255,48 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class LogisticClassifier(Classifier):
-    def _log_odds_to_logs(self, scores: Array) -> Array:
-        return log_expit(np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores)
+    def _log_odds(self, scores: Array) -> Array:
+        return np.vstack([-scores.T, scores.T]).T if scores.shape[1] == 1 else scores
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability against the rest, scaled so that they sum to one."""
-        return softmax(self._scores(X, self._log_odds_to_logs), axis=1)
+        return self._scores(X, lambda scores: softmax(log_expit(self._log_odds(scores)), axis=1))
 
     def predict_log_proba(self, X: Any) -> Array:
-        return log_softmax(self._scores(X, self._log_odds_to_logs), axis=1)
+        return self._scores(X, lambda scores: log_softmax(log_expit(self._log_odds(scores)), axis=1))
 
     def predict(self, X: Any) -> Array:
         """The class of the highest probability, also where rounding makes two of them equal."""
-        numbers = self.predict_proba(X).argmax(axis=1)
+        numbers = self._scores(X, lambda scores: _likeliest(self._log_odds(scores)))
         return self.classes_[numbers]
+
+
+def _likeliest(odds: Array) -> Array:
+    """Probabilities take longer than a linear model's scores, so only rows where they could tie get them."""
+    rivals = odds >= np.minimum(odds.max(axis=1, keepdims=True), 15) - 1e-3
+    numbers, close = rivals.argmax(axis=1), np.count_nonzero(rivals, axis=1) > 1
+    if close.any():
+        numbers[close] = softmax(log_expit(odds[close]), axis=1).argmax(axis=1)
+    return numbers
 
 
 class Regressor(RegressorMixin, Estimator):
     def _costs(self, count: int) -> Array:
         """C for each target."""
-        return np.full(count, vars(self)["C"])
+        return np.full(count, inputs.scalar("C", vars(self)["C"], infinite=True))
 
     def _subproblems(self, y: Array, weights: Array) -> tuple[Sequence[Subproblem], Array]:
         targets, self.target_shape_ = inputs.floats("y", y).reshape(len(y), -1).T, y.shape[1:]
-        costs = self._costs(len(targets)).tolist()
-        return [
-            Subproblem(np.arange(len(y)), *parts) for parts in zip(targets, [None] * len(costs), costs, strict=True)
-        ], weights
+        rows, costs = np.arange(len(y)), self._costs(len(targets)).tolist()
+        return [Subproblem(rows, target, None, C) for target, C in zip(targets, costs, strict=True)], weights
+
+    def _solve_together(self, common: Common, problems: Sequence[Subproblem]) -> Targets | None:
+        """For the squared loss. None if the targets are left to be solved apart."""
+        if targets := Targets.of(common, problems, inputs.tolerance(self.tol)):
+            self.solutions_, self.n_iter_ = OnDemand(len(problems), targets), np.ones(len(problems), int)
+            self.intercept_, self._intercepts = targets.intercepts, targets.shifts
+            self._score_by([(targets.layer, np.arange(len(problems)))])
+        return targets
 
     def predict(self, X: Any) -> Array:
         return self._scores(X).reshape(-1, *self.target_shape_)

@@ -1,7 +1,7 @@
 """RBF networks. All the subproblems share one hidden layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,13 @@ from sklearn.utils import check_random_state
 
 from .. import losses
 from ..arrays import Array, Points
+from ..kernels.centers import Centers
 from ..model import Model
-from ..network import NetworkModel, rbf_network
+from ..network import NetworkModel, features_fit, rbf_network
 from ..solution import Solution
 from . import settings
 from .base import Estimator, LogisticClassifier, Regressor
-from .subproblems import Subproblem
+from .subproblems import Common, Subproblem
 
 
 @dataclass
@@ -28,18 +29,30 @@ class _Named:
         return self.values
 
 
+def _on_layer(first: NetworkModel, problems: Sequence[Subproblem], costs: Array, weights: Array) -> list[Model]:
+    """A model for each problem, with the hidden layer of the `first`."""
+    if len(problems) == 1 and np.array_equal(costs, weights) and problems[0].classes is None:
+        return [first]
+    labels = [one.y if one.classes is None else one.classes[(one.y > 0).astype(int)] for one in problems]
+    return [first._relabeled(targets, costs, len(labels) > 1) for targets in labels]
+
+
 class _Network(Estimator):
     def _state(self, X: Points, y: Array, weights: Array) -> tuple[Sequence[Subproblem], list[Model]]:
-        (problems, costs), own = self._subproblems(y, weights), vars(self)
+        problems, costs = self._subproblems(y, weights)
+        return problems, _on_layer(self._network(X, problems[0].y, weights), problems, costs, weights)
+
+    def _network(self, X: Points, y: Array, weights: Array) -> NetworkModel:
+        own = vars(self)
         seed = own["random_state"]
         seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
         # The hidden layer depends on the rows and their weights, not on the class weights.
         kernel = settings.make_kernel(own, X, weights)
         if hasattr(self, "feature_names_in_"):
             X = _Named(X, self.feature_names_in_)
-        first = rbf_network(
+        network = rbf_network(
             X,
-            problems[0].y,
+            y,
             kernel=kernel,
             centers=own["centers"],
             placement=own["placement"],
@@ -50,11 +63,8 @@ class _Network(Estimator):
             intercept=own["fit_intercept"],
             C=own["C"],
         )
-        assert isinstance(first, NetworkModel)
-        if len(problems) == 1 and np.array_equal(costs, weights) and problems[0].classes is None:
-            return problems, [first]
-        labels = [one.y if one.classes is None else one.classes[(one.y > 0).astype(int)] for one in problems]
-        return problems, [first._relabeled(targets, costs, len(labels) > 1) for targets in labels]
+        assert isinstance(network, NetworkModel)
+        return network
 
     def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
@@ -115,3 +125,15 @@ class RBFNetworkRegressor(Regressor, _Network):
 
     def _loss(self) -> losses.Loss:
         return losses.Squared() if self.loss is None else self.loss
+
+    def _fit(self, X: Points, y: Array, weights: Array) -> None:
+        problems = self._subproblems(y, weights)[0]
+        first = self._network(X, problems[0].y, weights)
+        kernel = first._terms.kernel
+        assert isinstance(kernel, Centers)
+        if len(problems) > 1 and type(self._loss()) is losses.Squared and features_fit(len(y), len(kernel.projection)):
+            whole = replace(first._objective, data=replace(first._objective.data, y=weights))
+            if targets := self._solve_together(Common(whole), problems):
+                self.centers_, self.coef_ = kernel.anchors, (kernel.projection @ targets.layer.w()).T
+                return
+        self._solve_apart(problems, _on_layer(first, problems, weights, weights), X, y)

@@ -11,8 +11,7 @@ from ..errors import InputError, NoSolution
 from ..model import Model
 from ..solution import Fitted, Solution
 from .base import LogisticClassifier, Regressor
-from .subproblems import OnDemand, Subproblem
-from .targets import Targets
+from .subproblems import Subproblem
 
 
 class KernelRidge(Regressor):
@@ -47,13 +46,10 @@ class KernelRidge(Regressor):
     def _fit(self, X: Points, y: Array, weights: Array) -> None:
         problems, costs = self._subproblems(y, weights)
         common = self._common(X, costs, weights, len(problems))
-        if not (targets := Targets.of(common, problems, inputs.tolerance(self.tol))):
+        if targets := self._solve_together(common, problems):
+            self.dual_coef_ = targets.coef.copy("K")
+        else:
             self._solve_apart(problems, [*map(common.model, problems)], X, y)
-            return
-        self.solutions_, self.n_iter_ = OnDemand(len(problems), targets), np.ones(len(problems), int)
-        self.intercept_, self._intercepts = targets.intercepts, targets.shifts
-        self.dual_coef_ = targets.coef.copy()
-        self._score_by([(targets.layer, np.arange(len(problems)))])
 
     def _solve(self, model: Model, tiny: bool) -> Solution:
         try:

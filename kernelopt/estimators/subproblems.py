@@ -10,6 +10,7 @@ from .. import inputs, parallel, routing, statement
 from ..arrays import Array, Points, take
 from ..certificate import judge
 from ..kernels import Linear, domains
+from ..kernels.centers import Centers
 from ..model import Model
 from ..objective import Objective
 from ..solution import Fitted, Solution
@@ -97,11 +98,11 @@ class Deferred:
         whole = self.common.whole
         return domains.read(whole.kernel.domain, "X", X, whole.data.points[:0], whole.data.columns)
 
-    def _judged(self, problem: Subproblem, coef: Array, solver: str) -> Solution:
-        objective = self.common.model(problem)._objective
-        coef = coef[objective.rows]
+    def _judged(self, problem: Subproblem, coef: Array, solver: str, shared: dict[str, Any] | None = None) -> Solution:
+        objective = replace(self.common.model(problem)._objective, grams=shared)
+        coef, explicit = coef[objective.rows], type(objective.kernel) in (Linear, Centers)
         with parallel.numerics():
-            space = FeatureSpace(objective) if type(objective.kernel) is Linear else KernelSpace(objective, "fast")
+            space = FeatureSpace.of(objective) if explicit else KernelSpace(objective, "fast")
             answer = judge(space, space.lift(coef), objective.risk.signed(coef), self.tol)
         if answer.certificate.certified:
             return self.common.lightened(Fitted(objective, answer, solver), problem)

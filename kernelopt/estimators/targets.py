@@ -1,6 +1,8 @@
 """Ridge regression on many targets, which share one Cholesky factor."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -9,6 +11,7 @@ from .. import cholesky, memory, tall
 from ..arrays import Array, take, typical
 from ..certificate.ridge import relative_gaps, relative_gaps_in_w
 from ..kernels import Linear
+from ..kernels.centers import Centers
 from ..solution import Solution
 from ..spaces import WIDEST, Gram
 from ..spaces.bases import Basis
@@ -28,24 +31,24 @@ class Targets(Deferred):
         self.common, self.problems, self.tol = common._replace(stored=None), problems, tol
         whole = common.whole
         cost, y = problems[0].C * whole.data.y, np.array([problem.y for problem in problems]).T
-        offsets = typical(y[cost > 0]) if whole.intercept else 0
-        b, gaps = self._in_w(cost, y - offsets) if in_w else self._on_gram(common.gram, cost, y - offsets)
+        y -= (offsets := typical(y if cost.all() else y[cost > 0]) * whole.intercept)
+        b, gaps = self._in_w(cost, y) if in_w else self._on_gram(common.gram, cost, y)
         self.shifts, self.certified = b + offsets, bool((gaps <= 0.9 * tol).all())
-        self.intercepts = self.shifts + (self.layer(0 * whole.data.points[:1])[0] if in_w else 0)
+        self.intercepts = self.shifts + self.layer.shift
 
     @staticmethod
     def of(common: Common, problems: Sequence[Subproblem], tol: float) -> Targets | None:
         """None if the targets are better solved apart, or need more digits than this gives."""
-        whole, count = common.whole, len(problems[0].y)
-        alike = all(problem.C == problems[0].C < np.inf for problem in problems)
-        if len(problems) < 2 or not alike or has_user_code(whole.kernel):
+        whole, count, targets, C = common.whole, len(problems[0].y), len(problems), problems[0].C
+        if targets < 2 or not all(problem.C == C < np.inf for problem in problems) or has_user_code(whole.kernel):
             return None
         phi = whole.kernel.feature_map(X := whole.data.points)
         in_w = type(whole.kernel) is Linear and isinstance(X, np.ndarray) and X.shape[1] <= min(count, WIDEST)
-        narrow = phi is not None and count > phi.size and count**3 > _CUBE_PER_TARGET * len(problems)
-        most = _ROWS_PER_TARGET * np.clip(problems[0].C * whole.data.y.mean(), 1, 1e4) ** 0.125 * len(problems)
+        in_w |= isinstance(whole.kernel, Centers)
+        narrow = phi is not None and count > phi.size and count**3 > _CUBE_PER_TARGET * targets
+        most = _ROWS_PER_TARGET * np.clip(C * whole.data.y.mean(), 1, 1e4) ** 0.125 * targets
         if sparse.issparse(X) and type(whole.kernel) is Linear:
-            most = np.cbrt(_CUBE_PER_NONZERO * X.nnz * len(problems))
+            most = np.cbrt(_CUBE_PER_NONZERO * X.nnz * targets)
         if not in_w and (narrow or count > most or 24 * count**2 > memory.budget()):
             return None
         return found if (found := Targets(common, problems, tol, in_w)).certified else None
@@ -67,16 +70,28 @@ class Targets(Deferred):
 
     def _in_w(self, cost: Array, y: Array) -> tuple[Array, Array]:
         whole, shares = self.common.whole, cost / cost.sum()
-        basis = Basis(whole.kernel, shares @ whole.data.points if whole.intercept else None)
-        X, b = basis(whole.data.points), shares @ y * whole.intercept
-        w = _solved(tall.square(X, cost), X.T @ (cost[:, None] * (y - b)))
-        self.layer, self.coef = Hyperplane(basis, w), cost[:, None] * (y - b - X @ w)
+        X, b = Basis(whole.kernel)(whole.data.points), shares @ y * whole.intercept
+        if (origin := shares @ X if whole.intercept else None) is not None:
+            X = X - origin
+        self.coef = y - b
+        w = _solved(tall.square(X, cost), X.T @ (scratch := cost[:, None] * self.coef))
+        self.coef -= np.matmul(w.T, X.T, out=scratch.T).T
         if whole.intercept:
-            self.coef -= np.outer(shares, self.coef.sum(axis=0))
+            self.coef -= shares @ self.coef
+        self.coef *= cost[:, None]
+        self.layer = Hyperplane(Basis(whole.kernel, origin), w)
         return b, relative_gaps_in_w(X, w, cost, y, self.coef, b if whole.intercept else None)
 
     def __call__(self, index: int) -> Solution:
+        if isinstance(self.common.whole.kernel, Centers):
+            return self._all[index]
         return self._judged(self.problems[index], self.coef[:, index], "newton")
+
+    @cached_property
+    def _all(self) -> list[Solution]:
+        """At once, so that a hidden layer is computed once and then freed."""
+        shared: dict[str, Any] = {}
+        return [self._judged(*parts, "newton", shared) for parts in zip(self.problems, self.coef.T, strict=True)]
 
 
 def _solved(M: Array, right: Array) -> Array:

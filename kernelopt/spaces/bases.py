@@ -24,8 +24,8 @@ class Basis:
         return v
 
     def shift(self, v: Array) -> float:
-        """v·ψ(x) − w·φ(x)."""
-        return 0.0 if self.origin is None else -float(v @ self.origin)
+        """v·ψ(x) − w·φ(x), for each column if v has several."""
+        return 0.0 if self.origin is None else (-self.origin @ v).tolist()
 
     def magnitudes(self, X: Points, features: Points) -> Points:
         """Given features = ψ(X), the size of the numbers whose rounding they carry."""

@@ -1,6 +1,7 @@
 """Functions held as weights on explicit features, which keeps the digits that a Gram matrix squares away."""
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +51,15 @@ class FeatureSpace(Space):
 
         self.squared_lengths = np.concatenate(parallel.by_rows(fill, self.matrix, threaded=isinstance(kernel, Linear)))
         finite(1e8 * self.squared_lengths.sum(), kernel)
+
+    @staticmethod
+    def of(objective: Objective) -> FeatureSpace:
+        """On the features that an earlier solve has left, if there are any."""
+        if (shared := objective.grams) is None:
+            return FeatureSpace(objective)
+        space = copy(shared.get("features") or shared.setdefault("features", FeatureSpace(objective)))
+        space.objective = objective
+        return space
 
     @cached_property
     def lean(self) -> Points:
