@@ -22,24 +22,27 @@ if TYPE_CHECKING:
 _NO_GAP = "nothing: the program has added CVXPY constraints, so no gap is claimed and only its residuals are checked"
 
 
-def solve(form: Form, solver: str, tol: float, options: dict[str, Any]) -> Solution:
-    """The solver's answer as it stands, provided that the changed program's relative KKT residuals are within tol."""
-    instance, solution = form._textbook, None
-    for number, settings in enumerate(solvers.settings(solver, tol)):
-        if (outcome := solvers.run(instance.problem, solver, settings | options, resume=number > 0)) is None:
-            continue
-        solution = Fitted(form._objective, _answer(form, _residuals(solver, *outcome), tol), solver)
-        certificate = solution.certificate
-        if (
-            not np.nanmax([certificate.stationarity, certificate.complementarity, certificate.primal_infeasibility])
-            > tol
-        ):
-            return solution
+def solve(form: Form, names: list[str], tol: float, options: dict[str, Any]) -> Solution:
+    """A solver's answer as it stands, provided that the changed program's relative KKT residuals are within tol."""
+    problem, found = form._textbook.problem, []
+    for name in names if problem.is_qp() else names[:1]:
+        for number, settings in enumerate(solvers.settings(name, tol)):
+            if outcome := solvers.run(problem, name, settings | (options if name == names[0] else {}), number > 0):
+                found.append(Fitted(form._objective, _answer(form, _residuals(name, *outcome), tol), name))
+                if not _largest_residual(found[-1]) > tol:
+                    return found[-1]
+        if problem.status == cp.INFEASIBLE:
+            raise NotCertified(f"{name} finds the program infeasible. Check that the added constraints can hold.", None)
     raise NotCertified(
-        f"{solver} (status: {instance.problem.status}) found no point that meets the changed program's KKT conditions "
-        f"within tol={tol:g}. Check that the added constraints can hold, and standardize the features.",
-        solution,
+        f"{' and '.join(names)} found no point that meets the changed program's KKT conditions within tol={tol:g}. "
+        "With added constraints it is solved as written, so standardize the features.",
+        min(found, key=_largest_residual, default=None),
     )
+
+
+def _largest_residual(solution: Solution) -> float:
+    certificate = solution.certificate
+    return np.nanmax([certificate.stationarity, certificate.complementarity, certificate.primal_infeasibility])
 
 
 def _answer(form: Form, residuals: tuple[float, float], tol: float) -> Answer:

@@ -13,19 +13,20 @@ import numpy as np
 from scipy import linalg
 
 from .. import existence, inputs, outliers, parallel
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, dense
 from ..certificate import Answer, better, constrained, judge, snapped
 from ..certificate.intercept import best_intercepts
+from ..certificate.record import ratio
 from ..errors import InputError, TooLarge
 from ..losses import Piecewise
 from ..memory import describe
 from ..notation import Formula
 from ..objective import Objective
 from ..solution import Fitted, Solution, Step, not_certified
-from ..spaces import Space, careful_space
+from ..spaces import FeatureSpace, Space, careful_space
 from ..spaces.constrained import SideSpace
 from . import changed, solvers
-from .instances import Instance
+from .instances import Instance, Point
 from .page import Page
 from .programs import Program
 
@@ -33,6 +34,8 @@ from .programs import Program
 LARGEST_MATRIX = 16_000_000
 HASTY_ROWS = 300  # up to which a hasty first try would save too little to risk a second
 _SPARE = 100  # by how much outliers may loosen the tolerance that holds for the other rows
+_AGREEMENT = 10  # in units of tol, between the solver's own value and the certified one
+_HOPELESS = 0.03  # a gap that more of the same iterations will not close
 OSQP_ROWS = 800  # beyond which Clarabel's dense factorization is the faster
 
 
@@ -41,6 +44,18 @@ class Sizes(NamedTuple):
 
     objective: float
     alpha: float
+
+
+class _Attempt(NamedTuple):
+    answer: Answer
+    solver: str
+    point: Point
+
+    @property
+    def discrepancy(self) -> float:
+        """The certificate mends b, the slacks and α, so it can hold where the solver's own point is far off."""
+        certificate = self.answer.certificate
+        return ratio(max(abs(self.point.value - certificate.primal) - certificate.gap, 0), certificate.primal)
 
 
 class Form(ABC):
@@ -114,24 +129,25 @@ class Form(ABC):
         existence.refuse_conflicting_twins(objective)
         with parallel.numerics():
             if self._extra:
-                return changed.solve(self, names[0], tol, solver_options)
+                return changed.solve(self, names, tol, solver_options)
             existence.refuse_unattained(self._space)
-            found: list[tuple[Answer, str]] = []
+            found: list[_Attempt] = []
             trace: list[Step] = []
-            for instance, name in self._attempts(names, found, tol):
-                for number, options in enumerate(solvers.settings(name, tol, hasty and instance is self._textbook)):
+            for instance, name in self._attempts(names, found, tol, as_asked=bool(solver or solver_options)):
+                rescaled = instance is not self._textbook
+                for number, options in enumerate(solvers.settings(name, tol, hasty and not rescaled)):
                     options |= solver_options if name == names[0] else {}
                     if solvers.run(instance.problem, name, options, resume=number > 0) is None:
                         continue
-                    answer, rescaled = self._judged(instance, tol), instance is not self._textbook
-                    found.append((answer, name + " (rescaled)" * rescaled))
-                    certificate = answer.certificate
+                    certificate = (answer := self._judged(instance, tol)).certificate
+                    found.append(_Attempt(answer, name + " (rescaled)" * rescaled, instance.snapshot(self._unknowns)))
                     trace.append(Step(name, time.perf_counter() - started, certificate.primal, certificate.dual))
-                    if certificate.certified:
-                        solution = Fitted(objective, *found[-1], tuple(trace))
-                        if rescaled:
-                            self._textbook.adopt(instance, list(self._unknowns), solution.intercept)
-                        return solution
+                    if certificate.certified and found[-1].discrepancy <= _AGREEMENT * tol:
+                        return self._adopted(found[-1], trace, in_place=not rescaled)
+                    if instance.problem.status == cp.USER_LIMIT and certificate.shortfall > _HOPELESS:
+                        break
+            if certified := [attempt for attempt in found if attempt.answer.certificate.certified]:
+                return self._adopted(min(certified, key=lambda attempt: attempt.discrepancy), trace, in_place=False)
             existence.refuse_infeasible(
                 careful_space(replace(objective, sides=None)) if objective.sides else self._space
             )
@@ -140,22 +156,33 @@ class Form(ABC):
                 return best
             raise not_certified(best, names, f"{why}Try model.solve(). ")
 
-    def _best(self, found: list[tuple[Answer, str]], tol: float) -> tuple[Answer, str]:
+    def _adopted(self, attempt: _Attempt, trace: list[Step], in_place: bool) -> Fitted:
+        solution = Fitted(self._objective, attempt.answer, attempt.solver, tuple(trace))
+        if not in_place:
+            self._textbook.adopt(attempt.point, solution.intercept)
+        return solution
+
+    def _best(self, found: list[_Attempt], tol: float) -> tuple[Answer, str]:
         objective = self._objective
         v, gamma = self._space.lift(np.zeros(objective.expanded.size)), np.zeros(len(self._side_order))
         nothing = self._judge(v, np.zeros(objective.size), gamma, tol), "none"
-        return min([*found, nothing], key=lambda pair: (pair[0].certificate.shortfall, pair[0].certificate.gap))
+        answers = [*(attempt[:2] for attempt in found), nothing]
+        return min(answers, key=lambda pair: (pair[0].certificate.shortfall, pair[0].certificate.gap))
 
     def _attempts(
-        self, names: list[str], found: list[tuple[Answer, str]], tol: float
+        self, names: list[str], found: list[_Attempt], tol: float, as_asked: bool
     ) -> Iterator[tuple[Instance, str]]:
-        """The textbook problem with each solver, then rescaled ones that learn their scale from the answers `found`."""
-        for name in names:
-            yield self._textbook, name
-        for _ in range(3):
-            instance = self._rescaled(self._sizes(self._best(found, tol)[0]))
-            for name in names[::-1]:
+        """The textbook problem with each solver, and rescaled ones that learn their scale from the answers `found`."""
+        rescalings = [True] * 3
+        rescalings.insert(0 if as_asked or not self._is_ill_scaled() else 2, False)
+        for rescales in rescalings:
+            instance = self._rescaled(self._sizes(self._best(found, tol)[0])) if rescales else self._textbook
+            for name in sorted(names, key=lambda name: rescales and name != cp.CLARABEL):
                 yield instance, name
+
+    def _is_ill_scaled(self) -> bool:
+        """Whether the solvers would probably spend their time on the textbook problem in vain."""
+        return False
 
     def _sizes(self, answer: Answer) -> Sizes:
         objective = self._objective
@@ -240,16 +267,23 @@ class Form(ABC):
         return (K + K.T) / 2
 
     @cached_property
-    def _spectrum(self) -> tuple[Array, Array]:
-        """The eigenvalues above rounding, and their vectors, of the Gram matrix as the space holds it."""
-        K = self._space.gram.block()
-        floor = 8 * EPS * np.trace(K)
-        if self._objective.intercept:
-            K -= K.mean(axis=0)
-            K -= K.mean(axis=1)[:, None]
-        values, vectors = linalg.eigh(K)
-        kept = values > floor
-        return (values[kept], vectors[:, kept]) if kept.any() else (np.ones(1), np.zeros((len(K), 1)))
+    def _spectrum(self) -> tuple[Array, Array, Array | None]:
+        """The Gram matrix's eigenvalues above rounding, their vectors and, in a space of features, their directions."""
+        space, intercept = self._space, self._objective.intercept
+        if isinstance(space, FeatureSpace):  # whose singular values have twice the digits
+            features = dense(space.matrix)
+            vectors, roots, directions = linalg.svd(features - features.mean(axis=0) * intercept, full_matrices=False)
+            values, floor = roots**2, (8 * EPS * np.linalg.norm(features)) ** 2
+        else:
+            K = space.gram.block()
+            floor = 8 * EPS * np.trace(K)
+            if intercept:
+                K -= K.mean(axis=0)
+                K -= K.mean(axis=1)[:, None]
+            (values, vectors), directions = linalg.eigh(K), None
+        if not (kept := values > floor).any():
+            return np.ones(1), np.zeros((len(vectors), 1)), None
+        return values[kept], vectors[:, kept], None if directions is None else directions[kept].T
 
     def _require_size(self) -> None:
         self._require_entries("The Gram matrix", size := self._objective.expanded.size, size**2)

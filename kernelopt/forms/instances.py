@@ -1,7 +1,8 @@
 """A program with numbers in it: as the textbook writes it, or rescaled so that a solver can cope."""
 
 import copy
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -32,6 +33,15 @@ def constants(objective: Objective, symbols: dict[str, Any], offset: float = 0.0
     return known
 
 
+class Point(NamedTuple):
+    """What a solver has left in an instance, by name."""
+
+    status: str
+    value: float
+    values: dict[str, Array]
+    multipliers: dict[str, Array]
+
+
 class Instance:
     """`symbols` holds what the program's terms refer to. `size` divides the objective, and f is less `offset`.
 
@@ -59,11 +69,17 @@ class Instance:
     def multiplier(self, name: str) -> Any:
         return self.size * self.constraints[name].dual_value if name in self.constraints else 0.0
 
-    def adopt(self, other: Instance, names: list[str], b: float) -> None:
-        """Take the values and multipliers of a rescaled twin, whose own b is relative to another origin."""
-        values = {self.symbols[name].id: np.array(b) if name == "b" else other.value(name) for name in names}
+    def snapshot(self, names: Iterable[str]) -> Point:
+        values = {name: self.value(name) for name in names}
+        multipliers = {name: self.multiplier(name) for name in self.constraints}
+        return Point(self.problem.status, self.size * self.problem.solution.opt_val, values, multipliers)
+
+    def adopt(self, point: Point, b: float) -> None:
+        """The point may be that of a rescaled twin, whose own b is relative to another origin."""
+        values = {self.symbols[name].id: np.array(b) if name == "b" else value for name, value in point.values.items()}
         multipliers = {
-            constraint.id: np.array(b) if name == "balance" else other.multiplier(name)
-            for name, constraint in self.constraints.items()
+            self.constraints[name].id: np.array(b) if name == "balance" else value
+            for name, value in point.multipliers.items()
         }
-        self.problem.unpack(Values(other.problem.status, None, values, multipliers, {}))
+        self.problem.unpack(Values(point.status, point.value, values, multipliers, {}))
+        self.problem._value = point.value  # evaluated on a badly scaled K, the objective may have no digit left

@@ -18,6 +18,7 @@ from .terms import symbol
 
 SCORE = symbol("w·φ(xᵢ)", r"w^\top \varphi(x_i)", "scores", PRODUCT)
 SQUARED_NORM = symbol("‖w‖²", r"\lVert w \rVert^2", "squared_norm")
+_ALWAYS_TEXTBOOK, _STIFF = 50, 3e3  # rows on which a failure is quick, and the C·k(x, x) from which one is likely
 
 
 class Primal(Form):
@@ -80,19 +81,28 @@ class Representer(Form):
         }
 
     def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
-        objective, (values, vectors) = self._objective, self._spectrum
+        objective, (values, vectors, directions) = self._objective, self._spectrum
         unit = objective.risk.scale * np.sqrt(objective.size / values)  # of w along each principal direction
         if objective.penalized:
             unit = np.minimum(unit, np.sqrt(sizes.objective / objective.unit))
         u = cp.Variable(len(values))
-        return {
+        symbols = {
             "coef": (vectors * (unit / np.sqrt(values))) @ u,
             "all_scores": (vectors * (unit * np.sqrt(values))) @ u,
             "squared_norm": unit**2 @ cp.square(u),
         }
+        return symbols if directions is None else symbols | {"w": (directions * unit) @ u}
+
+    def _is_ill_scaled(self) -> bool:
+        """K enters both the objective and the constraints, so its scale counts twice."""
+        risk, space = self._objective.risk, self._space
+        if not isinstance(space, FeatureSpace) or self._objective.size <= _ALWAYS_TEXTBOOK or risk.hard:
+            return False
+        return bool(self._K.diagonal().mean() * max(1, risk.cost.mean()) > _STIFF)
 
     def _function(self, instance: Instance) -> Array:
-        return self._space.from_kernel(instance.value("coef"))
+        """Summing the coefficients' terms would lose the digits of the small features."""
+        return instance.value("w") if "w" in instance.symbols else self._space.from_kernel(instance.value("coef"))
 
     def _definition(self) -> Formula:
         if self._objective.expanded.size > self._objective.size:
@@ -128,7 +138,7 @@ class Dual(Form):
         return {"quadratic": cp.quad_form(self._stacked(variables), cp.psd_wrap(self.Q))}
 
     def _rescaled_symbols(self, sizes: Sizes) -> dict[str, Any]:
-        values, vectors = self._spectrum
+        values, vectors, _ = self._spectrum
         symbols = {name: sizes.alpha * cp.Variable(count) for name, (_, count) in self._unknowns.items()}
         size = sizes.objective * self._objective.unit
         factor = self._lifted(vectors * np.sqrt(values / size)).T

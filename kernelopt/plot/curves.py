@@ -9,7 +9,7 @@ from .. import inputs
 from ..arrays import EPS, Array
 from ..errors import InputError
 from ..kernels import Kernel
-from ..losses import Loss
+from ..losses import Loss, Piecewise
 from ..solution import Solution
 from ..tuning import CrossValidation, Path
 from .style import BLUE, GRAY, GREEN, ORANGE, axes, finish
@@ -136,7 +136,9 @@ def spectrum(kernel: Kernel, X: Any, *, ax: Axes | None = None) -> Axes:
 def loss(loss: Loss, *, ax: Axes | None = None) -> Axes:
     """The loss against the margin or the residual. Draw `conjugate` on the axes beside it."""
     inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
-    x, ax = np.linspace(-3, 3, 601), axes(ax)
+    ends = [abs(end) for end in (loss.lower, loss.upper) if np.isfinite(end)]
+    bend = loss.epsilon + loss.q * max(ends, default=0) if isinstance(loss, Piecewise) else 0  # the last one
+    x, ax = np.linspace(-1, 1, 601) * max(3, 2 * bend), axes(ax)
     _curve(ax, x, loss.value(loss.margin - x if loss.classifies else x), loss)
     return finish(ax, "margin y·f" if loss.classifies else "residual y − f", "loss ℓ")
 

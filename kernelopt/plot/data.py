@@ -13,6 +13,7 @@ from ..arrays import Array, dense
 from ..errors import InputError, NoSolution
 from ..kernels import Kernel, Linear
 from ..kernels.centers import Centers
+from ..kernels.features import numbered
 from ..losses import Piecewise
 from ..model import Model, svm
 from ..solution import Fitted, Solution
@@ -112,7 +113,9 @@ def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None
     """
     inputs.instance("model", model, Model, "ko.svm(X, y, kernel=ko.kernels.Polynomial(2))")
     kernel: Kernel = model.kernel
-    phi, names, solution = dense(kernel.features(model.X)), kernel.feature_names(model.X), model.solve()
+    phi, solution, data = dense(kernel.features(model.X)), model.solve(), model._objective.data
+    columns = data.columns or numbered("x", data.points.shape[-1])
+    names = kernel.finite_map(data.points).names([*map(str, columns)])
     varying = np.flatnonzero(np.ptp(phi, axis=0))
     chosen = (
         np.sort(varying[np.argsort(-np.abs(solution.w * phi.std(axis=0))[varying])[:3]])

@@ -27,7 +27,7 @@ class ShiftedBasis(Basis):
         self.spread = np.where(deviation > 0, 2 ** np.round(np.log2(deviation)), 1.0)  # so that dividing is exact
         sizes = np.abs(np.concatenate([self.center[self.center != 0], self.spread]))
         decades = self.degree * np.ptp(np.log10(np.append(sizes, 1))) + np.ptp(np.log10([c for c in series if c]))
-        with localcontext(prec=int(60 + 2 * decades)):
+        with localcontext(prec=int(70 + 2 * decades)):
             T = self._expansion(series)
             used = np.any(self._monomials(X) != 0, axis=0)
             used[0] = not objective.intercept  # the intercept absorbs the constant
@@ -76,13 +76,17 @@ def _raised(exponent: tuple[int, ...], variable: int) -> tuple[int, ...]:
 
 def _orthogonalize(T: Array, used: Array, negligible: Decimal) -> tuple[Array, Array]:
     """Gram–Schmidt on the `used` columns, longest first, with R for all the columns. Overwrites T."""
-    Q, R = [], []
+    Q, R, pending = [], [], np.ones(T.shape[1], bool)
     lengths = (T * T).sum(axis=0)
     floor = lengths * negligible**2
-    while (candidates := used & (lengths > floor)).any():
+    while (candidates := used & pending & (lengths > floor)).any():
         pivot = np.where(candidates, lengths, 0).argmax()
-        Q.append(T[:, pivot] / lengths[pivot].sqrt())
-        R.append(Q[-1] @ T)
-        T -= np.outer(Q[-1], R[-1])
-        lengths = (T * T).sum(axis=0)
+        Q.append(q := T[:, pivot] / (T[:, pivot] ** 2).sum().sqrt())
+        R.append(r := np.full(T.shape[1], Decimal(0)))
+        rows = np.flatnonzero(q)  # T starts out sparse
+        r[pending] = q[rows] @ T[np.ix_(rows, pending)]
+        pending[pivot] = False
+        columns = np.flatnonzero(pending & (r != 0))
+        T[np.ix_(rows, columns)] -= np.outer(q[rows], r[columns])
+        lengths -= r * r
     return np.array(Q).reshape(-1, len(T)).T, np.array(R).reshape(-1, T.shape[1])

@@ -9,7 +9,7 @@ from .. import inputs
 from ..arrays import EPS, Array
 from ..certificate import feasible
 from ..constrained.multipliers import solve
-from ..errors import InputError, NoSolution
+from ..errors import InputError, NoSolution, NotCertified
 from ..losses import Piecewise
 from ..model import Model
 from ..objective import Objective
@@ -160,6 +160,9 @@ def _optimum(objective: Objective, baseline: Array, tol: float) -> tuple[float, 
         if not (objective.risk.hard and baseline.any()):
             raise
         return np.inf, 0.0
+    except NotCertified as error:  # a larger gap only widens the check's tolerance
+        if not (found := error.solution).certificate.shortfall <= 1e-5:
+            raise
     return found.objective, found.certificate.gap
 
 

@@ -159,6 +159,10 @@ def taylor_features(kernel: Gaussian, X: Any, degree: int, bound: float | None =
         truncated.error_bound(points) if bound is None else bound,
     )
     figures = {"features": features.shape[1], "largest error": error, "bound": bound, "tolerance": 1e3 * EPS}
-    return Report(
-        "Taylor features: the Gaussian is the limit of these inner products.", bool(error <= bound + 1e3 * EPS), figures
+    holds, claim = (
+        bool(error <= bound + 1e3 * EPS),
+        "Taylor features: the Gaussian is the limit of these inner products.",
     )
+    empty = bool(holds and bound > 0.999)
+    note = "The bound is the Gaussian's whole range. Center the features, or raise the degree or sigma." * empty
+    return Report(claim, holds, figures, note, empty)

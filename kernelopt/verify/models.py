@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import inputs, statement
+from ..arrays import EPS
 from ..errors import InputError, NoSolution, NotCertified
 from ..kernels import Kernel
 from ..kernels.centers import Centers
@@ -62,10 +63,18 @@ def c_lambda_equivalence(model: Model, lam: float | None = None, tol: float = 1e
         np.abs(model.kernel.evaluator(model._objective.X, "exact").whole().diagonal(model._objective.data.points).max())
     )
     tolerance = reach * sum(np.sqrt(2 * gap) for gap in (summed.certificate.gap, averaged.certificate.gap / lam))
-    difference = np.abs(one - two).max()
-    return Report(
-        claim, bool(difference <= tolerance), figures | {"largest score difference": difference, "tolerance": tolerance}
-    )
+    figures |= {"largest score difference": (difference := np.abs(one - two).max()), "tolerance": tolerance}
+    # Large features make that tolerance wide, so the one minimizer must also be as good in the other's objective.
+    share = model.C * lam * model._size[1]
+    excess = averaged.objective / lam + (share - 1) * _mean_loss(averaged) / lam - summed.objective
+    allowed = summed.certificate.gap + max(share, 1) * averaged.certificate.gap / lam + tol * summed.objective
+    figures |= {"what λ's minimizer loses with C": excess, "its tolerance": allowed}
+    return Report(claim, bool(difference <= tolerance and excess <= allowed), figures)
+
+
+def _mean_loss(solution: Any) -> float:
+    objective, answer = solution._objective, solution._answer
+    return objective.unit * objective.risk.total(objective.risk.residuals(answer.scores[: objective.size] + answer.b))
 
 
 def absorbed_bias(model: Model, kernel: Kernel | None = None, tol: float = 1e-8) -> Report:
@@ -117,13 +126,16 @@ def expansion(subject: Model | Solution, X: Any = None, coef: Any = None) -> Rep
     points, own = solution._terms()
     rows = points[:1000] if X is None else solution._predictor.read(X)
     K, coef = solution.kernel(rows, points), own if coef is None else inputs.vector("coef", coef, len(own))
-    difference = np.abs(K @ coef + solution.intercept - solution.decision_function(rows)).max()
-    tolerance = 1e-10 * (np.abs(K) @ np.abs(coef) + abs(solution.intercept)).max()
+    difference = np.abs(K @ coef + solution.intercept - (scores := solution.decision_function(rows))).max()
+    noise = solution.kernel.evaluator(points, "fast").whole().noise
+    rounding = 16 * EPS * noise(rows).max() * (noise(points) @ np.abs(coef))
+    tolerance = rounding + 1e-10 * (np.abs(scores).max() + abs(solution.intercept))
     if coef is own and solution._predictor.function.terms() is None and (unit := solution._predictor.penalty_weight):
         # Found in w, the function is this far from the one that its support vectors give.
         apart = solution.certificate.stationarity * np.sqrt(2 * solution.objective / unit)
         tolerance += apart * np.sqrt(solution.kernel.evaluator(rows, "exact").whole().diagonal(rows).max())
     figures = {"hidden units": np.count_nonzero(coef), "largest difference": difference, "tolerance": tolerance}
-    return Report(
-        "Expansion: f is a weighted sum of kernel values, a two-layer network.", bool(difference <= tolerance), figures
-    )
+    claim = "Expansion: f is a weighted sum of kernel values, a two-layer network."
+    if max(difference, np.abs(scores).max() / 10) < tolerance:
+        return Report(claim, True, figures, "Its terms cancel beyond float64's digits. Scale the features.", empty=True)
+    return Report(claim, bool(difference <= tolerance), figures)
