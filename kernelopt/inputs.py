@@ -73,6 +73,7 @@ class Limits(NamedTuple):
     iterations: float = np.inf
     memory: float | str | None = None
     progress: bool | None = None
+    aim: float = np.inf  # a smaller gap for the engines to try for, which need not be proved
 
     def after(self, seconds: float, iterations: int) -> Limits:
         return self._replace(seconds=self.seconds - seconds, iterations=max(self.iterations - iterations, 1))

@@ -30,7 +30,7 @@ ENGINES = ("working_set", "coordinate_ascent", "newton", "interior_point", *DESC
 
 NARROW = 300  # features, up to which a step in w is cheaper than passes over the Gram matrix
 _WIDE = 800  # and up to which it can be, if the rows are many
-TINY = 100  # rows, up to which pairwise moves would not repay loading numba
+TINY = 30  # rows of an example to work by hand, which gets an exact answer without waiting for numba
 SIEVED, SIEVED_FIRST = 4, 13  # Planner.tallness, from which the sieve beats steps on all rows, and pairwise moves
 # Rows, up to which factoring the Gram matrix is cheaper than conjugate gradients: at every step, and just once.
 SMALL, SMALL_IF_ONCE = 400, 650

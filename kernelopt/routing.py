@@ -39,6 +39,7 @@ class _Resume(NamedTuple):
 @dataclass
 class _Search:
     objective: Objective
+    tol: float
     max_iter: float
     progress: Progress
     started: float
@@ -63,20 +64,20 @@ class _Search:
                 if not (iterate.ready or cut_short):
                     safe = iterate
                     continue
-                answer = _judged(space, iterate, job.tol)
+                answer = _judged(space, iterate, self.tol)
                 self.offer(answer, route.engine)
                 if answer.certificate.certified:
                     return self.solution()
                 if cut_short:
                     if iterate.ready and safe:
-                        self.offer(_judged(space, safe, job.tol), route.engine)
+                        self.offer(_judged(space, safe, self.tol), route.engine)
                     return self.solution(_Resume(place, iterate.state, iterate.alpha))
                 gaps = np.array([answer.certificate.shortfall, max(iterate.gap, EPS * iterate.primal)])
                 least, refusals = (np.fmin(least, gaps), 0) if (gaps < least / 2).any() else (least, refusals + 1)
                 if refusals >= _PATIENCE:
                     break
         if iterate is not None and not iterate.ready:
-            self.offer(_judged(space, iterate, job.tol), route.engine)
+            self.offer(_judged(space, iterate, self.tol), route.engine)
         return self.solution() if self.best and self.best.certificate.certified else None
 
     def solution(self, resume: _Resume | None = None) -> Fitted:
@@ -102,12 +103,12 @@ def _best(
 ) -> tuple[Fitted, list[str]]:
     """Also the engines that were tried, if they all failed."""
     started, tol = time.perf_counter(), limits.tol
-    job = Job(tol, _spare_memory(objective, limits.memory), started + limits.seconds)
+    job = Job(min(tol, limits.aim), _spare_memory(objective, limits.memory), started + limits.seconds)
     with parallel.numerics(), closing(Progress(limits.progress, tol)) as bar:
         planner = Planner(objective, job.memory, engine)
         wanted = _named(planner, engine) if engine else enumerate(planner.routes())
         existence.refuse_conflicting_twins(objective)
-        search, resume = _Search(objective, limits.iterations, bar, started), None
+        search, resume = _Search(objective, tol, limits.iterations, bar, started), None
         alpha = multipliers(objective, start) if isinstance(start, Solution) else start
         alpha = alpha if alpha is None else feasible(objective.risk, alpha, objective.intercept)
         if isinstance(start, Fitted) and start._objective is objective:

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import inputs, parallel, statement, storage
 from ..arrays import Array, Points, row_span, spans
-from ..errors import InputError, NotCertified
+from ..errors import InputError
 from ..kernels import Kernel, domains
 from ..losses import Loss
 from ..model import Model
@@ -31,7 +31,8 @@ from . import settings
 from .subproblems import Common, OnDemand, Subproblem
 from .targets import Targets
 
-TINY = 100  # rows, up to which solving to rounding costs next to nothing more
+# On so few rows the engines aim at this gap, so that weights and repeated rows agree to scikit-learn's own standard.
+TINY, ROUNDING = 100, 1e-13
 
 
 def _is_clean(X: Any) -> bool:
@@ -132,13 +133,12 @@ class Estimator(BaseEstimator):
 
     def _solve(self, model: Model, tiny: bool) -> Solution:
         most = getattr(self, "max_iter", -1)
-        start, verbose = None, bool(getattr(self, "verbose", False))
-        if tiny and most == -1:  # so that weights and repeated rows agree to the last digits
-            try:
-                start = model.solve(min(1e-13, inputs.tolerance(self.tol)), max_iter=60)
-            except NotCertified as error:
-                start = error.solution
-        solution = model.solve(self.tol, warm_start=start, max_iter=None if most == -1 else most, progress=verbose)
+        limits = inputs.Limits(inputs.tolerance(self.tol), progress=bool(getattr(self, "verbose", False)))
+        if most not in (-1, None):
+            limits = limits._replace(iterations=inputs.whole("max_iter", most))
+        elif tiny:
+            limits = limits._replace(aim=ROUNDING)
+        solution = model._solve(None, None, limits)
         if not solution.certificate.certified:
             warnings.warn(
                 f"max_iter={most} ran out at a gap of {solution.certificate.shortfall:.1e}.", ConvergenceWarning, 2

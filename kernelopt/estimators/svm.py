@@ -11,7 +11,7 @@ from .. import inputs, kernels, losses, parallel
 from ..arrays import Array, Points
 from ..errors import InputError
 from ..solution import Solution, joint
-from .base import TINY, Classifier, Estimator, Regressor, side_by_side
+from .base import ROUNDING, TINY, Classifier, Estimator, Regressor, side_by_side
 from .subproblems import ClassPairs, OnDemand, Subproblem, every_pair
 from .together import Together
 
@@ -93,7 +93,7 @@ class SVC(Classifier, _SupportVectors):
         common, together = self._common(X, costs, weights, len(problems)), None
         plain = getattr(self, "max_iter", -1) == -1 and not getattr(self, "verbose", False)
         if plain and isinstance(pairs := getattr(problems, "make", None), ClassPairs):
-            together = Together.of(common, pairs, inputs.tolerance(self.tol), to_rounding=len(y) <= TINY)
+            together = Together.of(common, pairs, inputs.tolerance(self.tol), ROUNDING if len(y) <= TINY else np.inf)
         rest = np.flatnonzero(~together.certified).tolist() if together else range(len(problems))
 
         def solve(index: int) -> Solution:

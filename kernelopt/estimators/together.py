@@ -32,11 +32,11 @@ class Together(Deferred):
     `coef` is (rival class × row), where a row's own class is left out of its rivals. It is y·α, and 0 for other pairs.
     """
 
-    def __init__(self, common: Common, problems: ClassPairs, C: float, tol: float, to_rounding: bool) -> None:
+    def __init__(self, common: Common, problems: ClassPairs, C: float, tol: float, aim: float) -> None:
         self.common, self.problems, self.C, self.tol = common._replace(stored=None), problems, C, tol
         self.coef = np.zeros((len(problems.labels) - 1, len(problems.numbers)))
         self.certified, self.intercepts = np.zeros(len(problems.classes), bool), np.zeros(len(problems.classes))
-        self._goal, self._enough = (min(tol / 2, 1e-13), min(0.9 * tol, 1e-11)) if to_rounding else (tol / 2, 0.9 * tol)
+        self._goal = min(tol / 2, aim)
         gram = common.gram
         finite(gram.diagonal[problems.sorted_rows] * 1e8, common.whole.kernel)
         batches = [*combinations_with_replacement(_groups(problems.sizes), 2)]
@@ -46,13 +46,13 @@ class Together(Deferred):
             self._solve_larger(gram)
 
     @staticmethod
-    def of(common: Common, problems: ClassPairs, tol: float, to_rounding: bool) -> Together | None:
+    def of(common: Common, problems: ClassPairs, tol: float, aim: float) -> Together | None:
         """It needs a finite C, and no user's function, which could change before a later call."""
         costs = common.whole.data.y
         C = statement.weights_of_terms(problems.C, None, common.whole.loss, costs.sum(), costs)[1]
         if C == np.inf or has_user_code(common.whole.kernel):
             return None
-        return Together(common, problems, C, tol, to_rounding)
+        return Together(common, problems, C, tol, aim)
 
     def _solve_batch(self, gram: Gram, one: Array, other: Array) -> None:
         from ..certificate.pairs import relative_gaps, scores_of  # loads numba
@@ -99,7 +99,7 @@ class Together(Deferred):
         return Risk.of(self.common.whole.loss, signs, self.C * self.common.whole.data.y[rows], 0.0)
 
     def _record(self, classes: Array, rows: Array, pairs: Pairs, alpha: Array, gaps: Array, b: Array) -> None:
-        places, certified = self.problems.index(*classes[pairs.sides].T), gaps <= self._enough
+        places, certified = self.problems.index(*classes[pairs.sides].T), gaps <= 0.9 * self.tol
         self.certified[places], self.intercepts[places] = certified, b
         self.coef[classes[pairs.rival] - (pairs.sign < 0), rows[pairs.row]] = pairs.sign * alpha * certified[pairs.pair]
 

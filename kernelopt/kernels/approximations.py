@@ -19,7 +19,6 @@ from .tiles import Evaluator, Precision
 from .validity import FULL_TEST_ROWS, Proof, derive, examine
 
 _FELT = 1e-3  # an eigenvalue that a model with an ordinary C would use
-_FAINT = 1e-11  # and a mean square that it could use, given many rows that reach further than these
 _SHARP = 1e3  # by how much each must exceed the rounding, where that is so large
 
 
@@ -163,8 +162,8 @@ def empirical(kernel: Kernel, X: Any, clip: bool) -> Empirical:
     kept = np.flatnonzero(values > (floor := count * EPS * np.abs(values).max()))[::-1]
     if not len(kept):
         raise InputError(f"{kernel} has no positive eigenvalue on these rows. Change the kernel's parameters.")
-    if floor > count * _FAINT and (phi := kernel.feature_map(anchors)):
-        blurred = floor > _FELT and values[kept[-1]] < _SHARP * EPS * values[-1]
+    if floor > _FELT and (phi := kernel.feature_map(anchors)):
+        blurred = values[kept[-1]] < _SHARP * EPS * values[-1]
         if blurred or not spans_features(vectors[:, kept], False, phi, anchors, cosine=1e-3):
             raise InputError(
                 f"The values of {kernel} reach {np.abs(K).max():.1g} on these rows, and their rounding hides the "
