@@ -130,6 +130,7 @@ class TrainingSet(MayBorrow):
     classes: Array | None
     weights: Array
     index: Array | None = None  # a pandas frame's row labels
+    raised: float = 0.0  # the mean of what was added to a precomputed diagonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +199,14 @@ class Objective:
 
     @cached_property
     def risk(self) -> Risk:
+        if (
+            raised := self.data.raised
+        ) and raised * self.loss_weight * self.data.weights.mean() > self.penalty_weight / 10:
+            raise InputError(
+                f"This Gram matrix was rounded to float32, which leaves errors of about {raised:.1g} in its "
+                "eigenvalues. Under so weak a penalty they would shape the answer. Compute it from float64 features, "
+                f"or keep C under {0.1 / raised:.1g}."
+            )
         return self.risk_of(slice(None) if self.size == len(self.data.y) else self.rows)
 
     def risk_of(self, rows: Array | slice) -> Risk:

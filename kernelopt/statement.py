@@ -13,8 +13,9 @@ from .constraints import Constraint, Context
 from .errors import InputError, TooLarge
 from .kernels import Kernel, domains
 from .kernels.centers import Centers
+from .kernels.rounded import mended
 from .kernels.soundness import require_pairwise
-from .kernels.validity import FULL_TEST_ROWS, require_valid
+from .kernels.validity import FULL_TEST_ROWS, most_tested, require_valid
 from .losses import Loss, Piecewise
 from .objective import Objective, TrainingSet
 from .sides import Sides
@@ -129,11 +130,28 @@ def resolve(data: TrainingSet, terms: Terms, stores: bool = False) -> tuple[Term
         terms = terms._replace(kernel=kernel, loss=inputs.detached(terms.loss))
         keeps = stores and everyone and has_user_code(kernel) and not kernel.proof() and len(weights) <= FULL_TEST_ROWS
         K = kernel(points) if keeps else None
-        objective = terms.objective(data, require_valid(kernel, points, K))
+        try:
+            objective = terms.objective(data, require_valid(kernel, points, K))
+        except InputError:
+            if repaired := _mended(data, terms):
+                return terms, repaired
+            raise
         if K is not None:
             noise = kernel.evaluator(points, "exact").whole().noise(points)
             objective = replace(objective, stored=Stored.holding(K, noise))
         return terms, objective
+
+
+def _mended(data: TrainingSet, terms: Terms) -> Objective | None:
+    points, counted = data.points, data.weights > 0
+    if not (isinstance(points, domains.PrecomputedRows) and (found := mended(terms.kernel, points, counted))):
+        return None
+    points, share = found
+    note = f"K's diagonal is raised by {share:.1e} of itself, since rounding to float32 had made K indefinite"
+    sampled = len(rows := np.flatnonzero(counted)) > most_tested(terms.kernel)
+    assumptions = require_valid(terms.kernel, points[rows]) if sampled else ()
+    data = replace(data, points=points, raised=share * float(points.values.diagonal()[counted].mean()))
+    return terms.objective(data, (*assumptions, note))
 
 
 def own_kernel(kernel: Kernel, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:

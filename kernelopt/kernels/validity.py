@@ -61,14 +61,23 @@ def judge(kernel: Kernel, X: Points, most: int = FULL_TEST_ROWS) -> Validity:
     return examine(kernel(X[rows]), rows, count)
 
 
+def most_tested(kernel: Kernel) -> int:
+    """The rows that a model tests."""
+    return SAMPLE_TEST_ROWS if kernel.proof() else FULL_TEST_ROWS
+
+
+@np.errstate(over="ignore")
+def is_single(K: Array) -> bool:
+    """Whether it seems to have been computed in float32."""
+    return np.array_equal(K[:20], K[:20].astype(np.float32))
+
+
 def examine(K: Array, rows: Array, count: int) -> Validity:
     """Test the Gram matrix of `rows` out of `count`, overwriting it.
 
     It is scaled to a unit diagonal first, so the tolerance is relative to each row's own scale.
     """
-    with np.errstate(over="ignore"):
-        single = np.array_equal(K[:20], K[:20].astype(np.float32))
-    sizes = np.abs(K.diagonal())
+    single, sizes = is_single(K), np.abs(K.diagonal())
     scale = 1 / np.sqrt(np.where(sizes > 0, sizes, sizes.max() or np.abs(K).max() or 1.0))
     K *= scale
     K *= scale[:, None]
@@ -120,7 +129,7 @@ def require_valid(kernel: Kernel, X: Points, K: Array | None = None) -> tuple[st
     proof = kernel.proof()
     if proof and not proof.declared:
         return ()
-    most = SAMPLE_TEST_ROWS if proof else FULL_TEST_ROWS
+    most = most_tested(kernel)
     if not (validity := judge(kernel, X, most) if K is None else examine(K.copy(), np.arange(len(K)), len(K))):
         remedy = "Use k.clipped(X), the nearest valid kernel." if validity.witness is not None else "Use (K + Kᵀ)/2."
         raise InputError(f"{kernel} is not a valid kernel, so no convex program exists: {validity.reason}. {remedy}")
