@@ -10,7 +10,7 @@ from . import inputs, kernels, losses, memory, outliers, parallel, placement, ro
 from .arrays import Array, Points, frozen, is_dask, typical
 from .errors import InputError, NotCertified, TooLarge
 from .kernels import Kernel, domains
-from .kernels.centers import Centers
+from .kernels.centers import Centers, CentersOnFeatures
 from .kernels.validity import FULL_TEST_ROWS
 from .losses import Loss
 from .model import Model
@@ -167,10 +167,11 @@ class NetworkModel(Model):
         streams = 0 < terms.penalty_weight and terms.loss_weight < np.inf
         if solver == streaming.ENGINE and not streams:
             raise InputError(f"solver={solver!r} needs a finite C and lam > 0. Leave the solver out.")
-        fits = features_fit(count, width, limits.memory) and self._source.local
+        fits = features_fit(count, width, limits.memory) and (self._source.local or count <= statement.GATHERED_ROWS)
         repays = self._one_of_many or (terms.loss.quadratic and width <= _NARROW)
+        repays |= isinstance(terms.kernel, CentersOnFeatures)  # whose digits the engines keep better
         cheap = count * terms.kernel.projection.size < _CHEAP
-        prefers_memory = fits and (cheap or repays or not terms.loss.differentiable)
+        prefers_memory = fits and self._source.local and (cheap or repays or not terms.loss.differentiable)
         if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
             return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)
         memory.require_budget(limits.memory, 130 * width**2 + 4e7, f"{width:,} centers need")

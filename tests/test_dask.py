@@ -119,3 +119,13 @@ def test_a_frame_whose_order_changes_from_run_to_run_is_refused_until_persisted(
     assert (solution.predict(kept[list("abc")]).compute() == expected).mean() > 0.99
     with pytest.raises(ko.InputError, match="persist"):
         solution.predict(frame[list("abc")])
+
+
+def test_rows_that_streaming_cannot_certify_are_gathered():
+    random = np.random.default_rng(0)
+    rows = np.column_stack([random.integers(1990, 2024, 600), np.exp(random.normal(12, 0.6, 600))])
+    targets = rows @ [3000, 1.1] + random.normal(0, 3e4, 600)
+    settings = {"kernel": ko.kernels.Polynomial(2), "loss": losses.Squared()}
+    solution = ko.rbf_network(da.from_array(rows, (200, 2)), targets, centers=20, **settings).solve()
+    assert solution.solver != "streaming"
+    assert solution.objective == pytest.approx(ko.Model(rows, targets, **settings).solve().objective, rel=2e-6)

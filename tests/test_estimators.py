@@ -197,3 +197,11 @@ def test_a_wrapped_precomputed_kernel_is_split_by_rows_and_columns():
     X, y, _ = blobs(3)
     wrapped = estimators.SVCCV(Cs=[1], kernel=kernels.Precomputed().declared_valid()).fit(X @ X.T, y)
     assert_allclose(wrapped.scores_, estimators.SVCCV(Cs=[1], kernel="linear").fit(X, y).scores_)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_small_fit_at_a_large_C_does_not_try_every_engine(classes):
+    X, y, _ = blobs(classes, 90, 12)
+    fitted = estimators.SVC(C=1000, kernel="poly").fit(X, y)
+    assert {solution.solver for solution in fitted.solutions_} == {"working_set"}
+    assert max(solution.certificate.relative_gap for solution in fitted.solutions_) < 1e-8

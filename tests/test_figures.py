@@ -95,3 +95,12 @@ def test_an_infinite_c_has_a_place_on_the_axis():
     (curve, best), (_, end) = ax.lines, ax.get_xlim()
     assert result.best == np.inf and best.get_xdata()[0] == curve.get_xdata()[-1] < end
     assert ax.get_xticklabels()[-1].get_text() == "∞"
+
+
+def test_a_wide_tube_is_drawn_with_its_walls():
+    assert ko.plot.loss(ko.losses.EpsilonInsensitive(2e4)).lines[0].get_ydata().max() == pytest.approx(2e4)
+
+
+def test_the_lift_names_a_frames_columns():
+    ax = ko.plot.lift(ko.svm(pd.DataFrame(X, columns=["age", "dose"]), y, kernel=ko.kernels.Linear()))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("age", "dose")

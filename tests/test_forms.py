@@ -168,3 +168,28 @@ def test_the_representer_form_of_a_sum_on_rows_far_from_zero():
     X = np.random.default_rng(0).normal([0, 50], 1, (80, 2))
     model = ko.svm(X, np.sin(X[:, 0]) + X[:, 1] > 50, kernel=kernels.Linear() + kernels.Gaussian(1))
     assert model.representer().solve().objective == pytest.approx(model.solve().objective, rel=2e-6)
+
+
+def years_and_prices(rows):
+    random = np.random.default_rng(3)
+    years, kinds = random.integers(1990, 2024, rows), np.eye(3)[random.integers(0, 3, rows)]
+    return np.column_stack([years, kinds]), (np.exp(random.normal(12, 0.6, rows)) + 3000 * (years - 2000)).round()
+
+
+@pytest.mark.parametrize("loss", [losses.Huber(1), losses.EpsilonInsensitive(0.1)], ids=repr)
+def test_the_point_left_in_cvxpy_is_the_optimum_even_if_an_earlier_one_could_be_mended(loss):
+    form = ko.Model(*years_and_prices(40), loss=loss, kernel=kernels.Linear()).primal()
+    solution = form.solve()
+    assert form.problem.value == pytest.approx(solution.objective, rel=1e-5)
+    assert form.problem.objective.value == pytest.approx(solution.objective, rel=1e-5)
+    assert max(np.max(constraint.violation()) for constraint in form.problem.constraints) < 1e-3
+
+
+@pytest.mark.parametrize("rows", [40, 200])
+@pytest.mark.parametrize("kernel", [kernels.Linear(), QUADRATIC], ids=str)
+def test_the_representer_form_on_raw_columns_matches_the_primal(kernel, rows):
+    X, prices = years_and_prices(rows)
+    model = ko.svr(np.column_stack([X[:, 0], prices]), prices + 3e4 * X[:, 1] + 3000 * X[:, 0], kernel=kernel)
+    form, optimum = model.representer(), model.primal().solve().objective
+    assert form.solve().objective == pytest.approx(optimum, rel=2e-6)
+    assert form.problem.value == pytest.approx(optimum, rel=2e-5)

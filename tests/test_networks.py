@@ -278,3 +278,33 @@ def test_sparse_centers_are_the_weighted_means_of_their_nearest_rows(random):
     nearest = pairwise_distances_argmin(X.toarray(), centers)
     for number, center in enumerate(centers):
         assert_allclose(center, np.average(X.toarray(), axis=0, weights=weights * (nearest == number)), atol=1e-12)
+
+
+@pytest.mark.parametrize("loss", [losses.Squared(), losses.Huber(0.5)], ids=repr)
+def test_centers_that_span_a_polynomial_of_raw_columns_give_the_exact_model(loss, tmp_path):
+    random, kernel = np.random.default_rng(0), kernels.Polynomial(2)
+    unit = random.normal(size=(400, 3))
+    rows, targets = unit * [0.02, 1, 30] + [0, 60, 500], unit[:, 0] * unit[:, 1] + 30 * unit[:, 0] ** 2
+    exact = ko.Model(rows, targets, kernel=kernel, loss=loss, C=1e4).primal().solve()
+    solution = ko.rbf_network(rows, targets, centers=40, kernel=kernel, loss=loss, C=1e4).solve()
+    assert solution.objective == pytest.approx(exact.objective, rel=2e-6)
+    solution.save(tmp_path / "model")
+    loaded = ko.load(tmp_path / "model")
+    assert_allclose(loaded.predict(rows), exact.predict(rows), atol=0.05)
+    assert loaded.coef.shape == (40,)
+
+
+def test_centers_on_features_have_the_output_weights_of_their_function():
+    rows = np.random.default_rng(0).normal(size=(300, 4)) * [1, 1e-2, 1, 1e3]
+    for centers in (3, 20):
+        model = ko.rbf_network(rows, rows[:, 0] > 0, centers=rows[:centers], kernel=kernels.Linear() + 1e-6)
+        for solution in (model.solve(), model.solve(solver="streaming")):
+            weights = solution.coef
+            assert_allclose(
+                model.kernel.kernel(rows, rows[:centers]) @ weights + solution.intercept,
+                solution.decision_function(rows),
+                atol=1e-5,
+            )
+            assert weights @ model.kernel.kernel(rows[:centers]) @ weights == pytest.approx(
+                solution.w @ solution.w, rel=1e-5
+            )

@@ -255,3 +255,25 @@ def test_a_column_of_samples_is_not_taken_for_samples_of_one_item():
     fitted = estimators.KernelRidge(kernel=kernels.Custom(lambda a, b: len({*a} & {*b}))).fit(words, np.arange(6))
     with pytest.raises(ValueError, match="shape"):
         fitted.predict(np.array(words)[:, None])
+
+
+def single_gram(A, B):
+    return A.astype(np.float32) @ B.astype(np.float32).T
+
+
+def test_a_gram_matrix_in_float32_gives_what_its_features_give():
+    fitted = estimators.KernelRidge(kernel="precomputed").fit(single_gram(X, X), y)
+    assert not kernels.Precomputed().validity(single_gram(X, X))
+    assert_allclose(fitted.predict(single_gram(Z, X)), ridge_by_hand(lambda A, B: A @ B.T), atol=1e-3)
+    assert "float32" in fitted.solutions_[0].certificate.assumptions[0]
+
+
+@pytest.mark.parametrize("penalty", [{"C": 1e6}, {"C": np.inf}, {"lam": 0}])
+def test_float32_is_refused_where_its_rounding_would_shape_the_answer(penalty):
+    with pytest.raises(ko.InputError, match="float64 features"):
+        ko.svm(single_gram(X, X), y > 0, kernel=kernels.Precomputed(), **penalty).solve()
+
+
+def test_an_indefinite_matrix_in_float32_is_still_refused():
+    with pytest.raises(ko.InputError, match="not a valid kernel"):
+        ko.svm(np.tanh(single_gram(X, X)), y > 0, kernel=kernels.Precomputed())

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -125,10 +125,11 @@ def test_pins_that_some_function_meets_are_not_called_conflicting(kernel, Z):
 
 
 @pytest.mark.parametrize("centers", [30, 100])
-def test_centers_whose_gram_matrix_hides_a_column_are_refused(centers):
+def test_a_gram_matrix_that_hides_a_column_is_refused_and_a_network_does_without_it(centers):
     X = np.c_[np.random.default_rng(0).integers(10**5, 10**7, 200), np.eye(3)[np.arange(200) % 3]]
     with pytest.raises(ko.InputError, match="hides the smaller features"):
-        ko.rbf_network(X, X[:, 1], kernel=LINEAR, centers=X[:centers])
+        LINEAR.empirical(X[:centers])
+    assert_array_equal(ko.rbf_network(X, X[:, 1], kernel=LINEAR, centers=X[:centers]).solve().predict(X), X[:, 1])
     assert LINEAR.empirical(X * [1, 1e6, 1e6, 1e6]).dimension(X) == 4
 
 

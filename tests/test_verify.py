@@ -123,3 +123,25 @@ def test_weak_duality_refuses_a_multiplier_on_a_dropped_row():
     model = ko.svm([[0], [1], [2]], [0, 1, 1], sample_weight=[1, 1, 0])
     with pytest.raises(ko.InputError, match=r"alpha\[2\] is not 0"):
         verify.weak_duality(model, alpha=[1, 0, 1])
+
+
+def raw_rows():
+    X, y = regression(60, seed=2)
+    return X * np.geomspace(1, 30, X.shape[1]) + 50, y
+
+
+def test_large_kernel_values_do_not_excuse_wrong_coefficients():
+    solution = ko.kernel_ridge(*raw_rows(), kernel=kernels.Polynomial(3)).solve()
+    assert verify.expansion(solution).holds
+    assert not verify.expansion(solution, coef=0.5 * solution.coef).holds
+
+
+def test_large_kernel_values_do_not_excuse_a_wrong_lambda():
+    X, y = raw_rows()
+    model = ko.kernel_logistic(10 * X, y > np.median(y), kernel=kernels.Polynomial(3))
+    assert verify.c_lambda_equivalence(model).holds
+    assert not verify.c_lambda_equivalence(model, lam=3 * model.lam).holds
+
+
+def test_a_taylor_bound_as_large_as_the_kernel_checks_nothing():
+    assert verify.taylor_features(kernels.Gaussian(sigma=1), raw_rows()[0], 3).empty

@@ -100,7 +100,7 @@ class Deferred:
 
     def _judged(self, problem: Subproblem, coef: Array, solver: str, shared: dict[str, Any] | None = None) -> Solution:
         objective = replace(self.common.model(problem)._objective, grams=shared)
-        coef, explicit = coef[objective.rows], type(objective.kernel) in (Linear, Centers)
+        coef, explicit = coef[objective.rows], type(objective.kernel) is Linear or isinstance(objective.kernel, Centers)
         with parallel.numerics():
             space = FeatureSpace.of(objective) if explicit else KernelSpace(objective, "fast")
             answer = judge(space, space.lift(coef), objective.risk.signed(coef), self.tol)

@@ -2,15 +2,31 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from .. import inputs
-from ..arrays import Array, Points
+from ..arrays import EPS, Array, Points, dense, spans, squared_norms
 from .approximations import Empirical, empirical
-from .base import Kernel
+from .base import Kernel, finite
 from .dot import Linear
+from .rank import has_plain_rank
 from .tiles import Evaluator, Precision
+
+_FEW_FEATURES = 1_000
+_SQUARABLE = 1e-5  # the least singular value, relative to the largest, whose square a Gram matrix still resolves
+
+
+class HiddenLayer(NamedTuple):
+    """φ(x) = mixingᵀ·activations(x), where the activations are the evaluator's values against `right`."""
+
+    evaluator: Evaluator
+    right: Points
+    mixing: Array
+    noise: Array  # of each unit
+    largest: float  # about the largest activation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,9 +38,10 @@ class Centers(Empirical):
 
     @staticmethod
     def of(kernel: Kernel, centers: Points, columns: inputs.Columns, penalty: str) -> Centers:
-        projection = np.eye(centers.shape[0]) if penalty == "ridge" else empirical(kernel, centers, False).projection
-        return Centers(
-            Linear(), kernel, centers, columns, projection, "activations" if penalty == "ridge" else "centers"
+        if penalty == "ridge":
+            return Centers(Linear(), kernel, centers, columns, np.eye(centers.shape[0]), "activations")
+        return CentersOnFeatures.if_needed(kernel, centers, columns) or Centers(
+            Linear(), kernel, centers, columns, empirical(kernel, centers, False).projection, "centers"
         )
 
     @property
@@ -35,7 +52,7 @@ class Centers(Empirical):
     def scope(self) -> tuple[str, ...]:
         """What a certificate has to say about the problem that it covers."""
         count, rank = self.projection.shape
-        resolved = f", in the {rank:,} directions that float64 finds in their Gram matrix" * (rank < count)
+        resolved = f", in the {rank:,} directions that float64 finds in their span" * (rank < count)
         return (f"the function is restricted to these {count:,} centers{resolved}",)
 
     @cached_property
@@ -43,17 +60,59 @@ class Centers(Empirical):
         """Whitening magnifies rounding, so the fast evaluation must have digits to spare."""
         return "fast" if self.kernel.evaluator(self.anchors, "fast").rough else "exact"
 
-    def hidden_layer(self) -> tuple[Evaluator, Points]:
-        """An evaluator of the underlying kernel, and the centers as its right operand."""
-        evaluator = self.kernel.evaluator(self.anchors, self.precision).whole()
-        return evaluator, evaluator.right(self.anchors)
-
-    def activations(self, X: Points) -> Array:
-        evaluator, right = self.hidden_layer()
-        return evaluator.matrix(evaluator.left(X), right)
+    def hidden_layer(self) -> HiddenLayer:
+        evaluator, centers = self.kernel.evaluator(self.anchors, self.precision).whole(), self.anchors
+        largest = float(evaluator.diagonal(centers).max())
+        return HiddenLayer(evaluator, evaluator.right(centers), self.projection, evaluator.noise(centers), largest)
 
     def map(self, X: Points) -> Array:
-        return self.activations(X) @ self.projection if self.whitened else self.activations(X)
+        evaluator, right, mixing, *_ = self.hidden_layer()
+        activations = evaluator.matrix(evaluator.left(X), right)
+        return activations @ mixing if self.whitened else activations
 
     def view(self, X: Points) -> list[Points]:
         return self.kernel.view(X)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CentersOnFeatures(Centers):
+    """The same φ from the kernel's own few features, whose span at the centers has these orthonormal `directions`.
+
+    Kernel values square the features' range of sizes, and so would round the small ones away.
+    """
+
+    directions: Array
+
+    @staticmethod
+    def if_needed(kernel: Kernel, centers: Points, columns: inputs.Columns) -> Centers | None:
+        """None also if the rank of the features is in doubt."""
+        if not (phi := kernel.feature_map(centers)) or phi.size > _FEW_FEATURES:
+            return None
+        features = dense(kernel.features(centers))
+        sizes = np.sqrt(finite(squared_norms(features.T), kernel))
+        units = np.where(sizes > 0, sizes, 1)
+        left, values, right = linalg.svd(features / units, full_matrices=False)
+        rank = int(np.count_nonzero(values > 16 * EPS * np.sqrt(max(features.shape))))
+        raw = linalg.svdvals(features)
+        dropped = rank < min(len(features), int(np.count_nonzero(sizes)))
+        if not rank or raw[rank - 1] > _SQUARABLE * raw[0] or not has_plain_rank(values[:rank], dropped):
+            return None
+        directions, order = np.eye(phi.size)[:, sizes > 0], np.argsort(-sizes)  # which keeps the small ones' digits
+        if rank < directions.shape[1]:
+            directions = linalg.qr((right[:rank] * sizes).T[order], mode="economic", pivoting=True)[0][
+                np.argsort(order)
+            ]
+        projection = left[:, :rank] / values[:rank] @ (right[:rank] / units @ directions)
+        return CentersOnFeatures(Linear(), kernel, centers, columns, projection, "centers", directions)
+
+    def hidden_layer(self) -> HiddenLayer:
+        """Its units are the features, each at its own scale so that one bound on the rounding fits them all."""
+        apply = self.kernel.finite_map(self.anchors).apply
+        sizes = np.abs(dense(apply(self.anchors))).max(axis=0)
+        sizes[sizes == 0] = 1
+        evaluator = Linear().after(lambda X: dense(apply(X)) / sizes).evaluator(self.anchors, "exact").whole()
+        return HiddenLayer(evaluator, np.eye(len(sizes)), sizes[:, None] * self.directions, np.ones(len(sizes)), 1.0)
+
+    def map(self, X: Points) -> Array:
+        apply, parts = self.kernel.finite_map(self.anchors).apply, spans(X.shape[0] or 1, 2**18 // len(self.directions))
+        return np.concatenate([apply(X[rows]) @ self.directions for rows in parts])

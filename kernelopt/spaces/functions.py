@@ -107,7 +107,7 @@ class Hyperplane(Function):
     @cached_property
     def _prepared(self) -> Expansion | None:
         """A network's output weights, which spare each row the product that turns activations into φ."""
-        if not isinstance(centers := self.basis.kernel, Centers):
+        if type(centers := self.basis.kernel) is not Centers:
             return None
         return Expansion(
             centers.kernel, centers.anchors, centers.projection @ self.v, np.arange(0), centers.precision, False
@@ -124,7 +124,8 @@ class Hyperplane(Function):
         return self.basis.shift(self.v)
 
     def terms(self) -> tuple[Points, Array] | None:
-        return self._prepared.terms() if self._prepared else None
+        centers = self.basis.kernel
+        return (centers.anchors, centers.projection @ self.v) if isinstance(centers, Centers) else None
 
     def w(self) -> Array:
         return self.basis.w(self.v)

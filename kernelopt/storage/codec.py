@@ -14,7 +14,7 @@ from ..arrays import Array, dense
 from ..certificate import Certificate
 from ..errors import InputError
 from ..kernels import algebra, approximations, maps
-from ..kernels.centers import Centers
+from ..kernels.centers import Centers, CentersOnFeatures
 from ..kernels.domains import PrecomputedRows
 from ..predictor import Predictor
 from ..spaces import ShiftedBasis
@@ -48,6 +48,7 @@ _CLASSES: dict[str, tuple[type, str]] = {
     "Fourier": (kernels.Fourier, "gaussian size random_state"),
     "Empirical": (approximations.Empirical, _EMPIRICAL),
     "Centers": (Centers, _EMPIRICAL),
+    "CentersOnFeatures": (CentersOnFeatures, f"{_EMPIRICAL} directions"),
     "Declared": (algebra.Declared, "base"),
     "PolynomialOf": (algebra.PolynomialOf, "base coefficients"),
     "Exp": (algebra.Exp, "base"),

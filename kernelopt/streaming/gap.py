@@ -16,9 +16,9 @@ def judge(candidate: Candidate, sums: Sums, intercept: bool, unit: float, tol: f
     kernel, w = candidate.kernel, candidate.theta[:-1]
     masses = np.abs(sums.pulls[:2, -1])
     factors = np.divide(masses.min(), masses, out=np.ones(2), where=intercept & (masses > 0))
-    distance = float(np.linalg.norm(w - factors @ sums.pulls[:2, :-1] @ kernel.projection))
-    noise = kernel.hidden_layer()[0].noise(kernel.anchors)
-    blur = 2 * EPS * sums.pull_noise * float(np.linalg.norm(kernel.projection * noise[:, None]))
+    layer = kernel.hidden_layer()
+    distance = float(np.linalg.norm(w - factors @ sums.pulls[:2, :-1] @ layer.mixing))
+    blur = 2 * EPS * sums.pull_noise * float(np.linalg.norm(layer.mixing * layer.noise[:, None]))
     primal = float(w @ w) / 2 + sums.risk
     shrink = 1 - factors.min()
     unbalanced = shrink * (sums.shrunk_shares / SHRINK if shrink <= SHRINK else sums.risk)

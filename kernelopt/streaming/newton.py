@@ -44,9 +44,8 @@ class _Search:
         self.rows, self.intercept, self.stride = rows, intercept, stride
         self.sample, self.decrement = float(_SAMPLE * len(candidate.theta)), np.inf
         self.stiffness, self.cautious = candidate.cost * rows.count / stride / 8, False
-        kernel = candidate.kernel
-        largest = kernel.hidden_layer()[0].diagonal(kernel.anchors).max()
-        self.magnification = EPS * largest**2 * len(kernel.projection) * np.max(np.sum(kernel.projection**2, axis=0))
+        *_, self.mixing, _, largest = candidate.kernel.hidden_layer()
+        self.magnification = EPS * largest**2 * len(self.mixing) * np.max(np.sum(self.mixing**2, axis=0))
         self._move(candidate)
 
     def _move(self, candidate: Candidate, new_hessian: bool = True) -> None:
@@ -60,10 +59,9 @@ class _Search:
         self.value = w @ w / 2 + sums.smoothed_risk
         self.gradient = np.append(w, 0) - self._on_theta(sums.pulls[0] + sums.pulls[1])
         if new_hessian:
-            kernel = candidate.kernel
-            self.hessian = sums.hessian + np.zeros((kernel.projection.shape[by_row] + 1,) * 2)
-            if kernel.whitened and not by_row:
-                P = linalg.block_diag(kernel.projection, 1)
+            self.hessian = sums.hessian + np.zeros((self.mixing.shape[by_row] + 1,) * 2)
+            if candidate.kernel.whitened and not by_row:
+                P = linalg.block_diag(self.mixing, 1)
                 halves = spans(len(w) + 1, len(w) // 2 + 1)
                 self.hessian = np.vstack(parallel.run(lambda part: P.T[part] @ self.hessian @ P, halves))
 
@@ -71,7 +69,7 @@ class _Search:
         return self.rows.total(partial(candidate.sums, rate, by_row), add, HEIGHT, self.stride)
 
     def _on_theta(self, pull: Array) -> Array:
-        return np.append(pull[:-1] @ self.candidate.kernel.projection, pull[-1] * self.intercept)
+        return np.append(pull[:-1] @ self.mixing, pull[-1] * self.intercept)
 
     def _direction(self, hessian: Array, gradient: Array) -> Array:
         M = hessian + np.eye(len(hessian))

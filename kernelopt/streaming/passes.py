@@ -83,15 +83,13 @@ class Candidate:
 
     def scores(self, X: Points, *thetas: Array) -> Array:
         """A column of scores for each θ."""
-        evaluator, right = self.kernel.hidden_layer()
-        stacked = np.column_stack(thetas)
-        coef = self.kernel.projection @ stacked[:-1]
-        return evaluator.product(evaluator.lazy_left(X), right, coef) + stacked[-1]
+        (evaluator, right, P, *_), stacked = self.kernel.hidden_layer(), np.column_stack(thetas)
+        return evaluator.product(evaluator.lazy_left(X), right, P @ stacked[:-1]) + stacked[-1]
 
     def sums(self, rate: float, by_row: bool, block: Block) -> Sums:
         """Each row enters the Hessian's sample with probability `rate` times its h, as φ if `by_row`."""
-        (X, risk), smoothed, P = self.read(block), self.smoothed, self.kernel.projection
-        evaluator, right = self.kernel.hidden_layer()
+        (X, risk), smoothed = self.read(block), self.smoothed
+        evaluator, right, P, unit_noise, _ = self.kernel.hidden_layer()
         coef, count = P @ self.theta[:-1], len(risk.cost)
         r, a, pulls = np.empty(count), np.empty(count), np.zeros((2 + bool(self.width), len(P) + 1))
         for rows in spans(count, 2**19 // len(P)):
@@ -105,7 +103,7 @@ class Candidate:
                 pulls += np.column_stack([sides @ activations, sides.sum(axis=1)])
 
         noise = evaluator.noise(X) if count else r
-        blur = 2 * EPS * (noise * (np.abs(coef) @ evaluator.noise(self.kernel.anchors)) + abs(self.theta[-1]))
+        blur = 2 * EPS * (noise * (np.abs(coef) @ unit_noise) + abs(self.theta[-1]))
         conjugates, h = self.loss.conjugate(a), risk.cost * smoothed.curvature(r)
         shares = [np.abs(self.loss.value(r + off) + conjugates - a * (r + off)) for off in (0, blur, -blur)]
         used = risk.cost * a != 0
@@ -126,7 +124,7 @@ class Candidate:
     def _hessian(self, X: Points, h: Array, rate: float, by_row: bool, seed: int) -> Any:
         chances = np.where(h > 0, np.minimum(rate * h, 1), 0)
         drawn = np.flatnonzero(np.diff(np.floor(np.cumsum(np.append(np.random.default_rng(seed).random(), chances)))))
-        (evaluator, right), P = self.kernel.hidden_layer(), self.kernel.projection
+        evaluator, right, P, *_ = self.kernel.hidden_layer()
         total: Any = 0.0
         for part in spans(len(drawn), 2**20 // len(P)):
             rows = drawn[part]
