@@ -135,12 +135,13 @@ class NetworkModel(Model):
         return self._terms.objective(replace(data, columns=kernel.columns, index=self._index), kernel.scope)
 
     def _relabeled(self, y: Array, weights: Array, one_of_many: bool) -> NetworkModel:
-        """With the same C and hidden layer, on the same copy of X."""
-        assert isinstance(self._source, rows.LocalRows) and not self._terms.averaged
+        """With the same C or lam and hidden layer, on the same copy of X."""
+        assert isinstance(self._source, rows.LocalRows)
         source, loss = rows.LocalRows(self._source.X, y, weights, threaded=self._source.threaded), self._terms.loss
         survey = with_labels(self._survey.sample, y, weights, loss.classifies)
         classes = inputs.two_classes(survey.values) if loss.classifies else None
-        model = NetworkModel(source, survey, classes, self._terms)
+        terms = self._terms._replace(loss_weight=1 / survey.weight) if self._terms.averaged else self._terms
+        model = NetworkModel(source, survey, classes, terms)
         model._one_of_many = one_of_many
         return model
 

@@ -18,6 +18,8 @@ from .losses import Loss, Piecewise
 from .sides import Sides
 from .stored import Stored
 
+_UNFELT = 0.03  # C times what is added to a diagonal, which then changes the objective by about a percent at most
+
 
 @dataclass(frozen=True, eq=False)
 class Risk:
@@ -199,15 +201,18 @@ class Objective:
 
     @cached_property
     def risk(self) -> Risk:
-        if (
-            raised := self.data.raised
-        ) and raised * self.loss_weight * self.data.weights.mean() > self.penalty_weight / 10:
-            raise InputError(
-                f"This Gram matrix was rounded to float32, which leaves errors of about {raised:.1g} in its "
-                "eigenvalues. Under so weak a penalty they would shape the answer. Compute it from float64 features, "
-                f"or keep C under {0.1 / raised:.1g}."
-            )
+        if self.data.raised:
+            self._require_penalty_beyond_rounding()
         return self.risk_of(slice(None) if self.size == len(self.data.y) else self.rows)
+
+    def _require_penalty_beyond_rounding(self) -> None:
+        most = _UNFELT / self.data.raised / self.data.weights[self.rows].mean()
+        if self.loss_weight > most * self.penalty_weight:
+            raise InputError(
+                f"This Gram matrix was rounded to float32, which leaves errors of about {self.data.raised:.1g} in its "
+                "eigenvalues. Under so weak a penalty they would shape the answer. Compute it from float64 features, "
+                f"or keep C under {most:.2g}."
+            )
 
     def risk_of(self, rows: Array | slice) -> Risk:
         weights = self.data.weights[rows]

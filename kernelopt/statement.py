@@ -150,7 +150,8 @@ def _mended(data: TrainingSet, terms: Terms) -> Objective | None:
     note = f"K's diagonal is raised by {share:.1e} of itself, since rounding to float32 had made K indefinite"
     sampled = len(rows := np.flatnonzero(counted)) > most_tested(terms.kernel)
     assumptions = require_valid(terms.kernel, points[rows]) if sampled else ()
-    data = replace(data, points=points, raised=share * float(points.values.diagonal()[counted].mean()))
+    diagonal = terms.kernel.evaluator(points, "exact").whole().diagonal(points[rows])
+    data = replace(data, points=points, raised=share * float(diagonal.mean()))
     return terms.objective(data, (*assumptions, note))
 
 

@@ -205,3 +205,12 @@ def test_a_small_fit_at_a_large_C_does_not_try_every_engine(classes):
     fitted = estimators.SVC(C=1000, kernel="poly").fit(X, y)
     assert {solution.solver for solution in fitted.solutions_} == {"working_set"}
     assert max(solution.certificate.relative_gap for solution in fitted.solutions_) < 1e-8
+
+
+def test_a_network_without_a_penalty_is_logistic_regression_on_its_hidden_layer():
+    X, y, unseen = blobs(2)
+    settings = {"gamma": 0.3, "C": np.inf, "class_weight": {"a": 3, "d": 1}, "tol": 1e-12}
+    ours = estimators.RBFNetworkClassifier(X[:3], **settings).fit(X, y)
+    peer = LogisticRegression(alpha=0, class_weight=settings["class_weight"], solver="newton-cholesky", tol=1e-12)
+    peer.fit(rbf_kernel(X, X[:3], 0.3), y)
+    assert_allclose(ours.predict_proba(unseen), peer.predict_proba(rbf_kernel(unseen, X[:3], 0.3)), atol=1e-5)

@@ -277,3 +277,15 @@ def test_float32_is_refused_where_its_rounding_would_shape_the_answer(penalty):
 def test_an_indefinite_matrix_in_float32_is_still_refused():
     with pytest.raises(ko.InputError, match="not a valid kernel"):
         ko.svm(np.tanh(single_gram(X, X)), y > 0, kernel=kernels.Precomputed())
+
+
+def test_the_limit_on_float32_counts_a_factor_on_the_kernel():
+    with pytest.raises(ko.InputError, match="float64 features"):
+        ko.svm(single_gram(X, X), y > 0, kernel=1e6 * kernels.Precomputed()).solve()
+
+
+def test_counts_have_no_rounding_to_forgive():
+    counts = np.round(300 * X) @ np.round(300 * X).T
+    counts[0, 1] += 1
+    with pytest.raises(ko.InputError, match="not symmetric"):
+        ko.svm(counts, y > 0, kernel=kernels.Precomputed())

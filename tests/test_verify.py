@@ -145,3 +145,12 @@ def test_large_kernel_values_do_not_excuse_a_wrong_lambda():
 
 def test_a_taylor_bound_as_large_as_the_kernel_checks_nothing():
     assert verify.taylor_features(kernels.Gaussian(sigma=1), raw_rows()[0], 3).empty
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_network_on_heavy_tailed_columns_is_its_expansion_and_no_better_than_the_exact_model(seed):
+    X = np.exp(np.random.default_rng(seed).normal(size=(120, 4)) * [0.5, 1, 1, 1.5]) * [0.01, 1, 30, 300]
+    for count in (8, 30):
+        network = ko.rbf_network(X, X[:, 0] > 0.01, centers=X[:count], kernel=QUADRATIC)
+        assert verify.expansion(network.solve(), X).holds
+        assert verify.restriction(network).holds

@@ -283,7 +283,7 @@ def _likeliest(odds: Array) -> Array:
 class Regressor(RegressorMixin, Estimator):
     def _costs(self, count: int) -> Array:
         """C for each target."""
-        return np.full(count, inputs.scalar("C", vars(self)["C"], infinite=True))
+        return np.full(count, vars(self)["C"])
 
     def _subproblems(self, y: Array, weights: Array) -> tuple[Sequence[Subproblem], Array]:
         targets, self.target_shape_ = inputs.floats("y", y).reshape(len(y), -1).T, y.shape[1:]

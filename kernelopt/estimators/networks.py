@@ -133,7 +133,7 @@ class RBFNetworkRegressor(Regressor, _Network):
         assert isinstance(kernel, Centers)
         if len(problems) > 1 and type(self._loss()) is losses.Squared and features_fit(len(y), len(kernel.projection)):
             whole = replace(first._objective, data=replace(first._objective.data, y=weights))
-            if targets := self._solve_together(Common(whole), problems):
+            if targets := self._solve_together(Common(whole), [one._replace(C=first.C) for one in problems]):
                 self.centers_, self.coef_ = kernel.anchors, (kernel.projection @ targets.layer.w()).T
                 return
         self._solve_apart(problems, _on_layer(first, problems, weights, weights), X, y)

@@ -90,19 +90,16 @@ class CentersOnFeatures(Centers):
             return None
         features = dense(kernel.features(centers))
         sizes = np.sqrt(finite(squared_norms(features.T), kernel))
-        units = np.where(sizes > 0, sizes, 1)
-        left, values, right = linalg.svd(features / units, full_matrices=False)
-        rank = int(np.count_nonzero(values > 16 * EPS * np.sqrt(max(features.shape))))
-        raw = linalg.svdvals(features)
+        values = linalg.svdvals(scaled := features / np.where(sizes > 0, sizes, 1))
+        rank, raw = int(np.count_nonzero(values > 16 * EPS * np.sqrt(max(features.shape)))), linalg.svdvals(features)
         dropped = rank < min(len(features), int(np.count_nonzero(sizes)))
         if not rank or raw[rank - 1] > _SQUARABLE * raw[0] or not has_plain_rank(values[:rank], dropped):
             return None
-        directions, order = np.eye(phi.size)[:, sizes > 0], np.argsort(-sizes)  # which keeps the small ones' digits
-        if rank < directions.shape[1]:
-            directions = linalg.qr((right[:rank] * sizes).T[order], mode="economic", pivoting=True)[0][
-                np.argsort(order)
-            ]
-        projection = left[:, :rank] / values[:rank] @ (right[:rank] / units @ directions)
+        spanning = linalg.qr(scaled.T, mode="r", pivoting=True)[1][:rank]
+        order = np.argsort(-sizes)  # which keeps the digits of the small features
+        Q, R, pivots = linalg.qr(features[spanning].T[order], mode="economic", pivoting=True)
+        directions, projection = Q[np.argsort(order)], np.zeros((len(features), rank))
+        projection[spanning[pivots]] = linalg.solve_triangular(R, np.eye(rank))
         return CentersOnFeatures(Linear(), kernel, centers, columns, projection, "centers", directions)
 
     def hidden_layer(self) -> HiddenLayer:

@@ -68,8 +68,11 @@ def most_tested(kernel: Kernel) -> int:
 
 @np.errstate(over="ignore")
 def is_single(K: Array) -> bool:
-    """Whether it seems to have been computed in float32."""
-    return np.array_equal(K[:20], K[:20].astype(np.float32))
+    """Whether it seems to have been rounded to float32, which small whole numbers never are."""
+    some = K[:20]
+    return np.array_equal(some, some.astype(np.float32)) and not np.array_equal(
+        some, some.round().clip(-(2**24), 2**24)
+    )
 
 
 def examine(K: Array, rows: Array, count: int) -> Validity:

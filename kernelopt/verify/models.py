@@ -15,6 +15,8 @@ from ..model import Model
 from ..solution import Solution
 from .report import Report, require_model, require_own, solved
 
+_WHITENING = 1e-9  # by how much of itself the rounding of a network's features may lower its objective
+
 
 def _variant(model: Model, **changes: Any) -> Model:
     terms = model._terms._replace(**changes)
@@ -115,9 +117,10 @@ def restriction(network: Model, exact: Solution | None = None, tol: float = 1e-6
         exact = exact or whole.solve(tol)
     except NoSolution as error:
         return Report(claim, True, {"network": restricted.objective}, f"For the exact model: {error}", empty=True)
-    figures = {"network": restricted.objective, "exact": exact.objective, "tolerance": exact.certificate.gap}
+    tolerance = exact.certificate.gap + _WHITENING * restricted.objective
+    figures = {"network": restricted.objective, "exact": exact.objective, "tolerance": tolerance}
     note = "" if centers.whitened else 'With penalty="ridge" it is a different model, which the claim does not cover.'
-    return Report(claim, bool(exact.certificate.dual <= restricted.objective), figures, note)
+    return Report(claim, bool(exact.objective <= restricted.objective + tolerance), figures, note)
 
 
 def expansion(subject: Model | Solution, X: Any = None, coef: Any = None) -> Report:
