@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
-from scipy import sparse
+from scipy import linalg, sparse
 
 from . import runs
 from .arrays import EPS, squared_norms, take
@@ -39,6 +39,8 @@ _CRAWL = 30  # Newton steps on K, after which those in w take over, or pairwise 
 _ONE_BLOCK, _SPARSE = 700, 0.05  # coordinate ascent beats pairs on more rows, with no larger a share of nonzeros
 _SAMPLE = 20_000  # nonzeros that show whether one column dominates
 _PASSES = 60  # over X, in which coordinate ascent has to halve its gap
+_MOST_ROTATED = 3e10  # rows² × features, which take about ten seconds to factor
+_PROBE = 200  # rows
 _RIVAL = 45  # Newton steps, which take as long as the interior-point method does in all
 
 
@@ -84,7 +86,7 @@ class Planner:
         on_gram = partial(self._iterative, self._quickest)
         first = (self._glance, self._in_w, on_gram) if self._prefers_w() else (on_gram, self._in_w)
         last = []
-        for plan in (self._coordinates, self._sparse_newton, *first, self._careful):
+        for plan in (self._coordinates, self._sparse_newton, *first, self._careful, self._rotated):
             for route in plan():
                 if route.engine == "working_set" and self._one_factor_will_do:
                     last.append(route)
@@ -205,6 +207,12 @@ class Planner:
         barrier = Route("interior_point", self._quickest, method)
         return [barrier] * isinstance(objective.loss, Piecewise) + self._iterative(exact, last=True)
 
+    def _rotated(self) -> list[Route]:
+        """For a φ too wide for steps in w, on rows few enough to factor it, where K has not had the digits."""
+        size, width = self.objective.size, self.width
+        fits = size < width and size**2 * width <= _MOST_ROTATED and 48 * size * width <= self.memory
+        return self._direct(lambda: self.features, runs.rotated_factor) if fits and not self.explicit else []
+
     def on_request(self) -> list[Route]:
         risk = self.objective.risk
         small = self.factorable and self.objective.size <= LARGEST
@@ -288,7 +296,16 @@ class Planner:
         if loss.lower == 0 or loss.epsilon > 0:  # the dual is sparse
             return not self.linear
         # Under a large C, Newton's steps are cut short by the rows that they bring into a loss's curved stretch. On
-        # few features they are so cheap, K being of low rank, that it takes a far larger C for that to matter.
-        size, features = self.objective.size, min(self.objective.X.shape[-1], 8)
-        stiff = bool(self.objective.risk.cost.mean() * features**4 > 2_000 * loss.q)
-        return stiff and not loss.quadratic and self.phi is None and size > SMALL and self._holds_triangle
+        # few features they are so cheap that it takes a far larger C, and if K has low rank a short stretch too.
+        size, features, risk = self.objective.size, min(self.objective.X.shape[-1], 8), self.objective.risk
+        stiff = not loss.quadratic and bool(risk.cost.mean() * features**4 > 2_000 * loss.q)
+        if not (stiff and self.phi is None and size > SMALL and self._holds_triangle):
+            return False
+        long_stretch = loss.q * min(-loss.lower, loss.upper) > 0.03 * risk.target.std()
+        return not (long_stretch and features <= 3 and self._has_low_rank())
+
+    def _has_low_rank(self) -> bool:
+        """As far as this C can tell, on a sample of the rows."""
+        rows = np.linspace(0, self.objective.size - 1, _PROBE).astype(int)
+        felt = _PROBE / self.objective.risk.cost.sum()
+        return linalg.lapack.dpstrf(self.fast.gram.block(rows, rows), tol=felt)[2] < 0.6 * _PROBE

@@ -12,6 +12,7 @@ from scipy import sparse
 from . import existence, memory, parallel
 from .arrays import EPS, Array
 from .certificate import Answer, better, feasible, judge
+from .certificate.gap import constant_suffices
 from .certificate.record import ratio
 from .engines.protocol import Iterate, Job
 from .errors import InputError
@@ -61,7 +62,8 @@ class _Search:
                 self.trace.append(Step(route.engine, time.perf_counter() - self.started, primal, primal - gap))
                 self.progress.update(route.engine, ratio(gap, primal))
                 cut_short = job.overdue or len(self.trace) >= self.max_iter
-                if not (iterate.ready or cut_short):
+                # The certificate knows at once if a constant will do, which an engine would only approach.
+                if not (iterate.ready or cut_short or (len(self.trace) == 1 and constant_suffices(self.objective))):
                     safe = iterate
                     continue
                 answer = _judged(space, iterate, self.tol)
@@ -74,7 +76,8 @@ class _Search:
                     return self.solution(_Resume(place, iterate.state, iterate.alpha))
                 gaps = np.array([answer.certificate.shortfall, max(iterate.gap, EPS * iterate.primal)])
                 least, refusals = (np.fmin(least, gaps), 0) if (gaps < least / 2).any() else (least, refusals + 1)
-                if refusals >= _PATIENCE:
+                blurred = answer.certificate.rounding > max(self.tol * primal, answer.certificate.gap / 1.1)
+                if refusals >= (1 if blurred else _PATIENCE):
                     break
         if iterate is not None and not iterate.ready:
             self.offer(_judged(space, iterate, self.tol), route.engine)

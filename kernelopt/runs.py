@@ -12,7 +12,7 @@ from .engines.sparse_steps import SparseSteps
 from .engines.steps import DenseSteps, FeatureSteps, Steps
 from .spaces import FeatureSpace, Space
 from .spaces.bases import Basis
-from .spaces.wide import large_features, narrowed
+from .spaces.wide import large_features, narrowed, rotated
 
 type Run = Callable[[Space, Job], Iterator[Iterate]]
 type MakeSteps = Callable[[Space, Job], Steps]
@@ -50,6 +50,11 @@ def feature_factor(space: Space, job: Job) -> Steps:
 
 def narrowed_factor(space: Any, job: Job) -> Steps:
     coordinates, basis = narrowed(space.matrix, large_features(space.matrix))
+    return FeatureSteps(coordinates, space.objective.intercept, penalized=True, weights=basis)
+
+
+def rotated_factor(space: Any, job: Job) -> Steps:
+    coordinates, basis = rotated(dense(space.matrix))
     return FeatureSteps(coordinates, space.objective.intercept, penalized=True, weights=basis)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import EPS, Array, length, where_true
 from ..losses import Piecewise
-from ..objective import Risk
+from ..objective import Objective, Risk
 from ..spaces import WIDEST, FeatureSpace, Function, Space
 from .intercept import best_intercepts
 from .multipliers import balanced, feasible, realigned
@@ -144,7 +144,7 @@ def judge(space: Space, v: Array, alpha: Array, tol: float) -> Answer:
     """Certify the function v against the multipliers α. Neither is trusted; both may come back improved."""
     objective = space.objective
     risk = objective.risk
-    if _constant_suffices(space) or not isfinite(v.sum() + alpha.sum()):
+    if constant_suffices(objective) or not isfinite(v.sum() + alpha.sum()):
         v, alpha = np.zeros_like(v), np.zeros_like(alpha)
     v = space.simplified(v)
     alpha = feasible(risk, alpha, objective.intercept)
@@ -236,9 +236,8 @@ def _without_penalty(
     return alpha, point, unbalanced
 
 
-def _constant_suffices(space: Space) -> bool:
+def constant_suffices(objective: Objective) -> bool:
     """Whether w = 0 has zero loss. No relative gap could confirm a solver's approximation of that."""
-    objective = space.objective
     if objective.loss.classifies or not isinstance(objective.loss, Piecewise):
         return False
     (least, most), target = objective.loss.free_zone, objective.risk.target

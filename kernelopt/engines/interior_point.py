@@ -10,11 +10,13 @@ import numpy as np
 
 from ..arrays import EPS, Array, squared_norms
 from ..certificate import estimate, snapped
+from ..certificate.intercept import best_intercepts
 from ..objective import Risk
 from .protocol import Iterate, Job
 from .steps import FeatureSteps, Steps
 
 _MOST_ITERATIONS = 250
+_NEARLY = 1e-3  # a relative gap
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def around(risk: Risk, steps: Steps, v: Array, b: float, blur: float) -> _State:
 
 
 def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
+    if job.state is None and job.alpha is not None and steps.expands:
+        yield from _polished(risk, steps, job.alpha)
     barrier = _Barrier(risk)
     state: _State = job.state or barrier.start(risk, steps)
     scores, initial = steps.scores(state.v), None
@@ -98,6 +102,15 @@ def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
         # An interior point makes every row a support vector, so it is offered only when no exact finish has served.
         last_resort = barrier_gap <= 1e-5 * job.tol * size or primal == 0 or length < 1e-6
         yield Iterate(state.v, alpha, primal, max(gap, barrier_gap), last_resort, state)
+
+
+def _polished(risk: Risk, steps: Steps, alpha: Array) -> Iterator[Iterate]:
+    """The method cannot start from multipliers at their bounds, but nearly optimal ones need only its finish."""
+    scores = steps.scores(v := risk.sign * alpha)
+    b = sum(best_intercepts(risk, scores)) / 2 if steps.intercept else 0.0
+    primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
+    if gap < _NEARLY * primal:
+        yield from (Iterate(*exact, primal, gap, True) for exact in finish(risk, steps, v, b, alpha))
 
 
 def _advance(risk: Risk, steps: Steps, barrier: _Barrier, state: _State, scores: Array) -> tuple[_State, float]:

@@ -32,7 +32,7 @@ from .subproblems import Common, OnDemand, Subproblem
 from .targets import Targets
 
 # On so few rows the engines aim at this gap, so that weights and repeated rows agree to scikit-learn's own standard.
-TINY, ROUNDING = 100, 1e-13
+_TINY, _ROUNDING = 100, 1e-13
 
 
 def _is_clean(X: Any) -> bool:
@@ -85,7 +85,7 @@ class Estimator(BaseEstimator):
             for model in models:
                 model._objective = replace(model._objective, grams=shared)
             threaded &= not self._loss().quadratic  # they then take turns at one factor too
-        self._adopt(parallel.run(partial(self._solve, tiny=len(y) <= TINY), models, threaded), problems, X, y)
+        self._adopt(parallel.run(partial(self._solve, limits=self._limits(len(y))), models, threaded), problems, X, y)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Points, Array, Array]:
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
@@ -131,14 +131,14 @@ class Estimator(BaseEstimator):
         stored = whole.stored or (Stored.of(whole.kernel, data.points) if problems > 2 else None)
         return Common(replace(whole, stored=None), stored)
 
-    def _solve(self, model: Model, tiny: bool) -> Solution:
-        most = getattr(self, "max_iter", -1)
+    def _limits(self, rows: int) -> inputs.Limits:
         limits = inputs.Limits(inputs.tolerance(self.tol), progress=bool(getattr(self, "verbose", False)))
-        if most not in (-1, None):
-            limits = limits._replace(iterations=inputs.whole("max_iter", most))
-        elif tiny:
-            limits = limits._replace(aim=ROUNDING)
-        solution = model._solve(None, None, limits)
+        if (most := getattr(self, "max_iter", -1)) not in (-1, None):
+            return limits._replace(iterations=inputs.whole("max_iter", most))
+        return limits._replace(aim=_ROUNDING) if rows <= _TINY else limits
+
+    def _solve(self, model: Model, limits: inputs.Limits) -> Solution:
+        solution, most = model._solve(None, None, limits), limits.iterations
         if not solution.certificate.certified:
             warnings.warn(
                 f"max_iter={most} ran out at a gap of {solution.certificate.shortfall:.1e}.", ConvergenceWarning, 2

@@ -51,9 +51,9 @@ class KernelRidge(Regressor):
         else:
             self._solve_apart(problems, [*map(common.model, problems)], X, y)
 
-    def _solve(self, model: Model, tiny: bool) -> Solution:
+    def _solve(self, model: Model, limits: inputs.Limits) -> Solution:
         try:
-            return super()._solve(model, tiny)
+            return super()._solve(model, limits)
         except NoSolution:  # alpha=0 then means least squares
             return model.path(lam=0, tol=self.tol)[0]
 

@@ -11,9 +11,11 @@ from .. import inputs, kernels, losses, parallel
 from ..arrays import Array, Points
 from ..errors import InputError
 from ..solution import Solution, joint
-from .base import ROUNDING, TINY, Classifier, Estimator, Regressor, side_by_side
+from .base import Classifier, Estimator, Regressor, side_by_side
 from .subproblems import ClassPairs, OnDemand, Subproblem, every_pair
 from .together import Together
+
+_AMPLE = 100  # a max_iter that pairs solved together are taken not to reach
 
 
 class _SupportVectors(Estimator):
@@ -91,13 +93,13 @@ class SVC(Classifier, _SupportVectors):
     def _fit(self, X: Points, y: Array, weights: Array) -> None:
         problems, costs = self._subproblems(y, weights)
         common, together = self._common(X, costs, weights, len(problems)), None
-        plain = getattr(self, "max_iter", -1) == -1 and not getattr(self, "verbose", False)
+        plain = (limits := self._limits(len(y))).iterations >= _AMPLE and not limits.progress
         if plain and isinstance(pairs := getattr(problems, "make", None), ClassPairs):
-            together = Together.of(common, pairs, inputs.tolerance(self.tol), ROUNDING if len(y) <= TINY else np.inf)
+            together = Together.of(common, pairs, limits.tol, limits.aim)
         rest = np.flatnonzero(~together.certified).tolist() if together else range(len(problems))
 
         def solve(index: int) -> Solution:
-            return common.lightened(self._solve(common.model(problems[index]), len(y) <= TINY), problems[index])
+            return common.lightened(self._solve(common.model(problems[index]), limits), problems[index])
 
         threaded = len(rest) > 1 and side_by_side(len(problems[rest[0]].y), common.whole.kernel)
         solutions = parallel.run(solve, rest, threaded)

@@ -12,6 +12,8 @@ from .operands import dense_products
 from .sparse_rows import SplitRows, Splitter
 
 _WORTH_LOOKING = 4e6  # terms in all the inner products of the rows, from which to look for zeros
+_FULL = 0.25  # the share of nonzeros from which sparse rows are faster dense, and hardly larger
+_NARROW = 400  # columns, up to which subtracting them all is faster than finding those that two sparse rows share
 _SMALL = 2**16  # entries, up to which rows are moved in one piece, and the data set's own are kept
 _LARGE = 2**18  # entries that one thread copies at once
 
@@ -45,6 +47,7 @@ class Frame:
 
     def __init__(self, X: Points, rates: Array | float, metric: str) -> None:
         self.rates, self.roots, self.metric = rates, np.sqrt(rates), metric
+        X = dense(X) if sparse.issparse(X) and X.nnz > _FULL * X.shape[0] * X.shape[1] else X
         self.center, self.terms = _center(X)
         self.expands = self.center is not None or metric != "cityblock"  # whether `expansion` applies
         self._X, self._only_block = X, None
@@ -120,12 +123,12 @@ class Frame:
 
     def distances(self, a: Points, b: Points, out: Array) -> None:
         """Distances between raw rows, each with full relative accuracy."""
-        if self.center is None:
+        if self.center is None and a.shape[1] > _NARROW:
             self._sparse_distances(as_csr(a), b, out)
             return
         from scipy.spatial.distance import cdist
 
-        a, b = (points.astype(out.dtype, copy=False) for points in (dense(a), b))
+        a, b = (points.astype(out.dtype, copy=False) for points in (dense(a), dense(b)))
         if np.ndim(self.rates):
             cdist(a, b, self.metric, w=self.rates, out=out)
         else:

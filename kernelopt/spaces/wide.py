@@ -1,7 +1,7 @@
 """Features too many to factor, handled through Gram matrices in which no large feature swamps the others."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from ..arrays import EPS, Array, Points, dense, squared_norms, typical
@@ -37,6 +37,13 @@ def narrowed(features: Points, large: Array) -> tuple[Array, LinearOperator]:
     coordinates = np.hstack([dense(features @ chosen), vectors * np.sqrt(values)])
     own, others = np.eye(len(large), coordinates.shape[1]), np.pad(vectors / np.sqrt(values), ((0, 0), (len(large), 0)))
     return coordinates, _product(chosen, own) + _product(rest.T, others)
+
+
+def rotated(features: Array) -> tuple[Array, Array]:
+    """The same for dense features of any sizes, at the cost of factoring them. Taking the large first keeps digits."""
+    order = np.argsort(-squared_norms(features.T))
+    Q, R, pivots = linalg.qr(features.T[order], mode="economic", pivoting=True, overwrite_a=True)
+    return R.T[np.argsort(pivots)], Q[np.argsort(order)]
 
 
 def _spectrum(features: Points, centered: bool) -> tuple[Array, Array]:

@@ -1,0 +1,61 @@
+"""Ordinary problems that an ill-chosen route makes slow or leaves uncertified."""
+
+import mpmath
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import svm
+
+import kernelopt as ko
+from kernelopt import estimators, kernels, losses
+from tests.samples import regression
+
+
+def test_a_wide_polynomial_of_raw_columns_matches_exact_arithmetic():
+    random = np.random.default_rng(0)
+    X, y = random.uniform(1, 2, size=(30, 24)) * np.append(1e5, np.ones(23)), random.normal(size=30)
+    solution = ko.kernel_ridge(X, y, kernel=kernels.Polynomial(3), intercept=False).solve()
+    with mpmath.workdps(80):
+        rows, targets = mpmath.matrix(X.tolist()), mpmath.matrix(y.tolist())
+        K = (rows * rows.T).apply(lambda product: (product + 1) ** 3)
+        optimum = (targets.T * mpmath.lu_solve(K + mpmath.eye(30), targets))[0] / 2
+    assert solution.objective == pytest.approx(float(optimum), rel=1e-6, abs=0)
+
+
+def test_a_tube_around_all_the_targets_ends_at_once():
+    X, y = regression(400)
+    solution = ko.svr(X, y, kernel=kernels.Linear(), epsilon=100, C=100).solve()
+    assert len(solution.trace) == 1
+    assert solution.objective == 0
+    assert not solution.w.any()
+
+
+def test_the_interior_point_method_only_finishes_an_answer_that_is_nearly_right():
+    model = ko.svr(*regression(200), C=10)
+    solution = model.solve(1e-10, solver="interior_point", warm_start=model.solve(1e-7))
+    assert len(solution.trace) <= 1
+    assert solution.objective == pytest.approx(model.dual().solve(tol=1e-9).objective, rel=1e-8)
+
+
+def test_huber_on_a_smooth_curve_takes_a_few_newton_steps_at_any_C():
+    solution = ko.Model(*ko.datasets.wave(1000), loss=losses.Huber(1), C=1e5).solve()
+    assert {step.solver for step in solution.trace} == {"newton"}
+    assert len(solution.trace) < 15
+
+
+@pytest.mark.parametrize("density", [0.1, 0.9])
+@pytest.mark.parametrize("width", [20, 500])
+def test_sparse_rows_under_a_narrow_gaussian_match_dense_ones(width, density):
+    X = 1e4 * sparse.random_array((80, width), density=density, rng=0).tocsr()
+    near, kernel = X.copy(), kernels.Gaussian(gamma=1 / width)
+    near.data += 1
+    exact = np.exp(-((X.toarray()[:, None] - near.toarray()) ** 2).sum(axis=2) / width)
+    assert_allclose(kernel(X, near), exact, atol=1e-12)
+
+
+def test_a_max_iter_out_of_reach_leaves_the_classes_together():
+    X, y = np.random.default_rng(0).normal(size=(200, 4)), np.arange(200) % 5
+    fitted = estimators.SVC(max_iter=1000).fit(X, y)
+    assert not fitted.solutions_.made
+    assert_allclose(fitted.intercept_, svm.SVC(tol=1e-8).fit(X, y).intercept_, atol=1e-3)
