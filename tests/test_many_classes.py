@@ -196,3 +196,23 @@ def test_many_linear_pairs_on_a_large_vocabulary_stay_sparse(random):
     ours, theirs = SVC(**options).fit(X, y), svm.SVC(tol=1e-9, **options).fit(X, y)
     assert len(pickle.dumps(ours)) < 5e6
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-2)
+
+
+@pytest.mark.parametrize("C", [1e9, np.inf])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_separable_classes_stay_together_under_a_huge_C(kernel, C):
+    X, y = np.random.default_rng(0).normal(size=(150, 80)), np.arange(150) % 5
+    ours = SVC(C=C, kernel=kernel, decision_function_shape="ovo").fit(X, y)
+    peer = svm.SVC(C=1e9, kernel=kernel, decision_function_shape="ovo", tol=1e-9).fit(X, y)
+    assert not ours.solutions_.made
+    assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-4)
+    assert all(solution.certificate.certified and not solution.slack.any() for solution in ours.solutions_)
+
+
+@pytest.mark.parametrize("rows", [60, 1500])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_hard_margin_between_twins_of_different_classes_is_refused(kernel, rows):
+    X, y = np.random.default_rng(0).normal(size=(rows, 3)), np.arange(rows) % 3
+    X[1] = X[0]
+    with pytest.raises(ko.NoSolution):
+        SVC(C=np.inf, kernel=kernel).fit(X, y)

@@ -23,6 +23,7 @@ from .subproblems import ClassPairs, Common, Deferred, every_pair
 LARGEST_CLASS = 400  # rows
 _GROUP = 800  # rows of a group of classes; a batch holds the Gram matrix of two groups
 _LARGE_W = 2**23  # entries, beyond which many pairs on a large vocabulary keep their sparse support vectors instead
+_HARD = 1e200  # a cost under which no gap is small unless every loss is zero
 _CHEAP = 6  # the cost of an entry, past which a search in float32 saves more than a model for each pair costs
 
 
@@ -47,12 +48,12 @@ class Together(Deferred):
 
     @staticmethod
     def of(common: Common, problems: ClassPairs, tol: float, aim: float) -> Together | None:
-        """It needs a finite C, and no user's function, which could change before a later call."""
+        """It needs a kernel with no user's function, which could change before a later call."""
         costs = common.whole.data.y
         C = statement.weights_of_terms(problems.C, None, common.whole.loss, costs.sum(), costs)[1]
-        if C == np.inf or has_user_code(common.whole.kernel):
+        if has_user_code(common.whole.kernel):
             return None
-        return Together(common, problems, C, tol, aim)
+        return Together(common, problems, _HARD / costs.max() if C == np.inf else C, tol, aim)
 
     def _solve_batch(self, gram: Gram, one: Array, other: Array) -> None:
         from ..certificate.pairs import relative_gaps, scores_of  # loads numba
@@ -67,7 +68,13 @@ class Together(Deferred):
         rows, pairs = np.concatenate([*map(problems.members, classes)]), Pairs(problems.sizes[classes], first, second)
         K, risk = gram.block(rows, rows), self._risk(pairs.sign, rows[pairs.row])
         alpha = multipliers(K, pairs, risk, self._goal)
-        gaps, b = relative_gaps(scores_of(K, pairs, pairs.sign * alpha), gram.noise[rows], pairs, risk, alpha)
+
+        def judged(alpha: Array) -> tuple[Array, Array]:
+            return relative_gaps(scores_of(K, pairs, pairs.sign * alpha), gram.noise[rows], pairs, risk, alpha)
+
+        gaps, b = judged(alpha)
+        if (refused := gaps > 0.9 * self.tol).any():  # under a huge C, missing a margin by rounding is too much
+            gaps, b = judged(alpha := alpha * (1 + refused * self.tol / 4)[pairs.pair])
         self._record(classes, rows, pairs, alpha, gaps, b)
 
     def _solve_larger(self, gram: Gram) -> None:
