@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
-from sklearn import datasets, kernel_ridge, linear_model, svm
+from sklearn import datasets, kernel_approximation, kernel_ridge, linear_model, pipeline, svm
 
 import kernelopt as ko
 from kernelopt import constraints, kernels, losses
@@ -186,9 +186,15 @@ def interfaces(rows, folder):
         yield "estimators.SVC, 20 classes", *against(partial(ours.fit, X, many), fitted, X, many)
         own, peers = (seconds(partial(model.predict, X[:1])) for model in (ours, fitted))
         yield "its predict, one row", own, "SVC", peers
+        ours, theirs = (make.SVC(C=1e6) for make in (ko.estimators, svm))
+        few = X[: rows * 2 // 5], many[: rows * 2 // 5]
+        yield "SVC, 20 classes, C = 1e6, 40% of the rows", *against(partial(ours.fit, *few), theirs, *few)
         ours, theirs = (make.KernelRidge(**SETTINGS["Gaussian"]) for make in (ko.estimators, kernel_ridge))
         targets = np.sin(X @ X[:30].T / 3)
         yield "KernelRidge, 30 targets", *against(partial(ours.fit, X, targets), theirs, X, targets)
+        ours = ko.estimators.RBFNetworkRegressor(gamma=1 / WIDTH, placement="uniform")
+        theirs = pipeline.make_pipeline(kernel_approximation.Nystroem(gamma=1 / WIDTH), linear_model.Ridge())
+        yield "RBFNetworkRegressor, 30 targets", *against(partial(ours.fit, X, targets), theirs, X, targets)
         K = GAUSSIAN(X)
         ours, theirs = (make.SVC(kernel="precomputed") for make in (ko.estimators, svm))
         yield "SVC, precomputed", *against(partial(ours.fit, K, thirds), theirs, K, thirds)
