@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -116,6 +117,7 @@ def test_logistic_regression_is_one_against_the_rest():
     ours = estimators.KernelLogisticRegression(kernel="linear", tol=1e-12).fit(X, y)
     peer = OneVsRestClassifier(LogisticRegression(solver="newton-cholesky", tol=1e-12)).fit(X, y)
     assert_allclose(ours.predict_proba(unseen), peer.predict_proba(unseen), atol=1e-6)
+    assert_allclose(ours.coef_, [one.coef_[0] for one in peer.estimators_], atol=1e-5)
     far = np.vstack([unseen, 1e5 * unseen])
     assert_allclose(ours.predict_proba(far).sum(axis=1), 1)
     assert_array_equal(ours.classes_[ours.predict_proba(far).argmax(axis=1)], ours.predict(far))
@@ -214,3 +216,16 @@ def test_a_network_without_a_penalty_is_logistic_regression_on_its_hidden_layer(
     peer = LogisticRegression(alpha=0, class_weight=settings["class_weight"], solver="newton-cholesky", tol=1e-12)
     peer.fit(rbf_kernel(X, X[:3], 0.3), y)
     assert_allclose(ours.predict_proba(unseen), peer.predict_proba(rbf_kernel(unseen, X[:3], 0.3)), atol=1e-5)
+
+
+def test_a_kernel_from_scikit_learns_gaussian_processes_is_used_and_tuned():
+    (X, y), grid, kernel = regression(60), {"kernel__length_scale": [0.3, 2]}, RBF()
+    ours, peer = (GridSearchCV(make.KernelRidge(kernel=kernel), grid).fit(X, y) for make in (estimators, kernel_ridge))
+    assert_allclose(ours.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"], atol=1e-8)
+    assert kernel.length_scale == 1
+
+
+def test_a_row_on_the_boundary_goes_where_scikit_learn_puts_it():
+    for X, y, new in ([[0], [2]], "ab", [[1]]), ([[0], [2], [4]], "abc", [[1], [3]]):
+        ours, peer = (make.SVC(kernel="linear").fit(X, [*y]) for make in (estimators, svm))
+        assert_array_equal(ours.predict(new), peer.predict(new))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn import svm
+from sklearn import datasets, preprocessing, svm
 
 import kernelopt as ko
 from kernelopt import estimators, kernels, losses
@@ -59,3 +59,17 @@ def test_a_max_iter_out_of_reach_leaves_the_classes_together():
     fitted = estimators.SVC(max_iter=1000).fit(X, y)
     assert not fitted.solutions_.made
     assert_allclose(fitted.intercept_, svm.SVC(tol=1e-8).fit(X, y).intercept_, atol=1e-3)
+
+
+def test_rows_far_from_the_margin_are_no_support_vectors_at_a_huge_C():
+    X, y = datasets.load_iris(return_X_y=True)
+    X, y = preprocessing.scale(X[y > 0, :2]), y[y > 0]
+    solution = estimators.SVC(gamma=10, C=1e9).fit(X, y).solutions_[0]
+    assert solution.table()["margin"][solution.support].max() < 1.01
+
+
+def test_a_nearly_constant_gaussian_at_a_huge_C():
+    X, y = datasets.load_iris(return_X_y=True)
+    X = preprocessing.scale(X)
+    ours, peer = (make.SVC(C=1e10, gamma=1e-4).fit(X, y) for make in (estimators, svm))
+    assert np.mean(ours.predict(X) == peer.predict(X)) > 0.95

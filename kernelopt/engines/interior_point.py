@@ -16,6 +16,7 @@ from .protocol import Iterate, Job
 from .steps import FeatureSteps, Steps
 
 _MOST_ITERATIONS = 250
+_CLEAR = 1e-3  # by how much of the targets' scale a row must clear its margin to be dropped from the support
 _NEARLY = 1e-3  # a relative gap
 
 
@@ -101,7 +102,14 @@ def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
                 yield Iterate(v, exact, primal, gap, True, state)
         # An interior point makes every row a support vector, so it is offered only when no exact finish has served.
         last_resort = barrier_gap <= 1e-5 * job.tol * size or primal == 0 or length < 1e-6
+        if last_resort and not (used := _may_have_loss(risk, r)).all():
+            yield Iterate(state.v * used if steps.expands else state.v, alpha * used, primal, gap, True, state)
         yield Iterate(state.v, alpha, primal, max(gap, barrier_gap), last_resort, state)
+
+
+def _may_have_loss(risk: Risk, r: Array) -> Array:
+    blur = _CLEAR * risk.scale
+    return (risk.loss.slack(r - blur) > 0) | (risk.loss.slack(r + blur) > 0)
 
 
 def _polished(risk: Risk, steps: Steps, alpha: Array) -> Iterator[Iterate]:

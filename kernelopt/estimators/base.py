@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .. import inputs, parallel, statement, storage
 from ..arrays import Array, Points, row_span, spans
 from ..errors import InputError
-from ..kernels import Kernel, domains
+from ..kernels import Kernel, Linear, domains
 from ..losses import Loss
 from ..model import Model
 from ..network import features_fit
@@ -169,6 +169,11 @@ class Estimator(BaseEstimator):
         read = self.solutions_.make.read if isinstance(self.solutions_, OnDemand) else None
         score = partial(joint.scores, self.solutions_, self._layers, self._intercepts, read=read, merged=self._merged)
         return np.concatenate([then(score(row_span(X, rows))) for rows in blocks])
+
+    def _linear_weights(self) -> Array:
+        if not isinstance(self.solutions_[0].kernel, Linear):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return np.array([solution.w for solution in self.solutions_])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | (settings.parameters(self.kernel, "kernel") if deep else {})

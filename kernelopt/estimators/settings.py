@@ -5,6 +5,8 @@ from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from typing import Any
 
+from sklearn import clone
+
 from .. import inputs, kernels
 from ..arrays import Array, Points
 from ..errors import InputError
@@ -17,9 +19,12 @@ def make_kernel(settings: Mapping[str, Any], X: Points, weights: Array) -> Kerne
     kernel, gamma = settings["kernel"], settings["gamma"]
     if isinstance(kernel, Kernel):
         return kernel
-    if callable(kernel):  # KernelRidge calls it on each pair of rows, the others on two blocks
+    if callable(kernel):  # KernelRidge calls it on each pair of rows, unless it is one of scikit-learn's
+        from sklearn import gaussian_process
+
         extra = settings.get("kernel_params")
-        return kernels.Custom(partial(kernel, **extra) if extra else kernel, vectorized="kernel_params" not in settings)
+        on_blocks = "kernel_params" not in settings or isinstance(kernel, gaussian_process.kernels.Kernel)
+        return kernels.Custom(partial(kernel, **extra) if extra else kernel, vectorized=on_blocks)
     name = inputs.choice("kernel", kernel, _NAMES)
     if name in ("linear", "cosine", "precomputed"):
         return {"linear": kernels.Linear(), "cosine": kernels.Linear().normalized()}.get(name, kernels.Precomputed())
@@ -47,6 +52,8 @@ def parameters(kernel: Any, prefix: str) -> dict[str, Any]:
 
 def changed(kernel: Any, name: str, value: Any) -> Any:
     """A copy of the kernel with one such parameter replaced."""
+    if hasattr(kernel, "set_params"):
+        return clone(kernel).set_params(**{name: value})
     if f"__{name}" not in parameters(kernel, ""):
         raise InputError(
             f"The kernel {kernel!r} has no parameter {name!r}. Use one of {[*parameters(kernel, 'kernel')]}."

@@ -90,6 +90,10 @@ class KernelLogisticRegression(LogisticClassifier):
     def _loss(self) -> losses.Loss:
         return losses.Logistic()
 
+    @property
+    def coef_(self) -> Array:
+        return self._linear_weights()
+
     def _adopt(self, solutions: Sequence[Solution], problems: Sequence[Subproblem], X: Points, y: Array) -> None:
         super()._adopt(solutions, problems, X, y)
         self.dual_coef_ = np.array([problem.y * one.alpha for problem, one in zip(problems, solutions, strict=True)])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .. import inputs, kernels, losses, parallel
+from .. import inputs, losses, parallel
 from ..arrays import Array, Points
 from ..errors import InputError
 from ..solution import Solution, joint
@@ -29,9 +29,7 @@ class _SupportVectors(Estimator):
 
     @property
     def coef_(self) -> Array:
-        if not isinstance(self.solutions_[0].kernel, kernels.Linear):
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        return np.array([solution.w for solution in self.solutions_]) * (1 if len(self.solutions_) == 1 else -1)
+        return self._linear_weights() * (1 if len(self.solutions_) == 1 else -1)
 
 
 @lru_cache(maxsize=4)
@@ -150,8 +148,8 @@ class SVC(Classifier, _SupportVectors):
 
     def _votes(self, scores: Array, confident: bool) -> Array:
         """Each class's wins. If `confident`, its summed scores add less than half a win, to break ties."""
-        count = len(self.classes_)
-        votes = (_sides(count) @ (scores > 0).T.astype(np.int32, order="C")).T + np.arange(count - 1.0, -1, -1)
+        count, wins = len(self.classes_), scores > 0 if confident else scores >= 0  # as in scikit-learn
+        votes = (_sides(count) @ wins.T.astype(np.int32, order="C")).T + np.arange(count - 1.0, -1, -1)
         if not confident:
             return votes
         total = (_sides(count) @ scores.T).T

@@ -129,9 +129,9 @@ class Radial(Kernel):
 
         if expand:
             return expanded(np.float64, expanded(np.float32) if loss_of_digits < _FLOAT32_LIMIT and not flat else None)
-        if fall is None or flat:
-            return plain()
         dtype = np.longdouble if precision == "extended" and not sparse.issparse(X) else np.float64
+        if fall is None or flat:
+            return plain(dtype=dtype if type(self).drop is _Exponential.drop else np.float64)
         # An exponential's relative error grows like its exponent, so more slowly than 1/√value.
         return plain(dtype=dtype, relative_error=lambda values: np.sqrt(peak * np.abs(values)))
 

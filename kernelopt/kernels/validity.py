@@ -134,7 +134,8 @@ def require_valid(kernel: Kernel, X: Points, K: Array | None = None) -> tuple[st
         return ()
     most = most_tested(kernel)
     if not (validity := judge(kernel, X, most) if K is None else examine(K.copy(), np.arange(len(K)), len(K))):
-        remedy = "Use k.clipped(X), the nearest valid kernel." if validity.witness is not None else "Use (K + Kᵀ)/2."
+        clip = "Use k.clipped(X), the nearest valid kernel, as in kernel=ko.kernels.Sigmoid(gamma, coef0).clipped(X)."
+        remedy = "Use (K + Kᵀ)/2." if validity.witness is None else clip
         raise InputError(f"{kernel} is not a valid kernel, so no convex program exists: {validity.reason}. {remedy}")
     if X.shape[0] <= most:
         return ()

@@ -233,7 +233,7 @@ def not_certified(solution: Solution, tried: list[str], advice: str = "") -> Not
         advice += "Constraints on points very close together lose digits: use a larger step or fewer points. "
     return NotCertified(
         f"No route ({', '.join(dict.fromkeys(tried))}) could prove an answer within tol={certificate.tol:g}; the best "
-        f"reached {certificate.shortfall:.2g} and is this error's .solution. {advice}"
+        f"reached {certificate.shortfall:.3g} and is this error's .solution. {advice}"
         "The problem may need more digits than float64 has: standardize the features, regularize more "
         "(a smaller C, a larger lam), or raise tol.",
         solution,
