@@ -55,6 +55,7 @@ class Planner:
     objective: Objective
     memory: float
     engine: str | None = None  # the only one that may run
+    blurred: bool = False  # whether the last route ended for want of digits alone
 
     def __post_init__(self) -> None:
         X, size = self.objective.X, self.objective.size
@@ -205,7 +206,8 @@ class Planner:
             return [route for space in spaces for route in self._direct(space, runs.gram_factor)]
         method = runs.stepping(interior_point, partial(IterativeSteps, accuracy=1e-4))
         barrier = Route("interior_point", self._quickest, method)
-        return [barrier] * isinstance(objective.loss, Piecewise) + self._iterative(exact, last=True)
+        first, then = [barrier] * isinstance(objective.loss, Piecewise), self._iterative(exact, last=True)
+        return then + first if self.blurred and not self.linear else first + then
 
     def _rotated(self) -> list[Route]:
         """For a φ too wide for steps in w, on rows few enough to factor it, where K has not had the digits."""

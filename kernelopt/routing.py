@@ -48,6 +48,7 @@ class _Search:
     trace: list[Step] = field(default_factory=list)
     best: Answer | None = None
     solver: str = ""
+    blurred: bool = False  # the last gap that was refused was nearly all rounding
 
     def offer(self, answer: Answer, solver: str) -> None:
         if better(self.best, answer) is answer:
@@ -77,8 +78,8 @@ class _Search:
                     return self.solution(_Resume(place, iterate.state, iterate.alpha))
                 gaps = np.array([answer.certificate.shortfall, max(iterate.gap, EPS * iterate.primal)])
                 least, refusals = (np.fmin(least, gaps), 0) if (gaps < least / 2).any() else (least, refusals + 1)
-                blurred = answer.certificate.rounding > max(self.tol * primal, answer.certificate.gap / 1.1)
-                if refusals >= (_PATIENCE_IF_BLURRED if blurred else _PATIENCE):
+                self.blurred = answer.certificate.rounding > max(self.tol * primal, answer.certificate.gap / 1.1)
+                if refusals >= (_PATIENCE_IF_BLURRED if self.blurred else _PATIENCE):
                     break
         if iterate is not None and not iterate.ready:
             self.offer(_judged(space, iterate, self.tol), route.engine)
@@ -136,6 +137,7 @@ def _best(
             attempt = job._replace(alpha=alpha, state=state, iterations=limits.iterations - len(search.trace))
             if solution := search.follow(place, route, space, attempt):
                 return solution, []
+            planner.blurred = search.blurred
             if space not in examined:
                 examined.append(space)
                 existence.refuse_infeasible(space, np.inf if limits.memory is None else memory.budget(limits.memory))

@@ -9,10 +9,9 @@ from .. import parallel
 from ..arrays import Array, Points, as_csr, dense, spans, squared_norms, with_values
 from .fused import Tile
 from .operands import dense_products
-from .sparse_rows import SplitRows, Splitter
+from .sparse_rows import FULL, SplitRows, Splitter
 
 _WORTH_LOOKING = 4e6  # terms in all the inner products of the rows, from which to look for zeros
-_FULL = 0.25  # the share of nonzeros from which sparse rows are faster dense, and hardly larger
 _NARROW = 400  # columns, up to which subtracting them all is faster than finding those that two sparse rows share
 _SMALL = 2**16  # entries, up to which rows are moved in one piece, and the data set's own are kept
 _LARGE = 2**18  # entries that one thread copies at once
@@ -47,7 +46,7 @@ class Frame:
 
     def __init__(self, X: Points, rates: Array | float, metric: str) -> None:
         self.rates, self.roots, self.metric = rates, np.sqrt(rates), metric
-        X = dense(X) if sparse.issparse(X) and X.nnz > _FULL * X.shape[0] * X.shape[1] else X
+        X = dense(X) if sparse.issparse(X) and X.nnz > FULL * X.shape[0] * X.shape[1] else X
         self.center, self.terms = _center(X)
         self.expands = self.center is not None or metric != "cityblock"  # whether `expansion` applies
         self._X, self._only_block = X, None

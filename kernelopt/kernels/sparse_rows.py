@@ -12,6 +12,7 @@ from .operands import dense_products
 
 _COMMON = 0.035  # the share of rows in which a column must be nonzero for a dense product to be the faster
 _MOST_COMMON = 256
+FULL = 0.25  # the share of nonzeros from which entries are faster dense, and hardly larger
 
 
 @dataclass
@@ -41,8 +42,8 @@ class Splitter:
     def __init__(self, X: Points) -> None:
         columns, counts = np.unique(X.indices, return_counts=True)
         shares = counts / X.shape[0]
-        common = np.flatnonzero(shares > _COMMON)
-        common = np.sort(common[np.argsort(-shares[common], kind="stable")[:_MOST_COMMON]])
+        common, most = np.flatnonzero(shares > _COMMON), max(_MOST_COMMON, int(np.count_nonzero(shares > FULL)))
+        common = np.sort(common[np.argsort(-shares[common], kind="stable")[:most]])
         self.common, terms = columns[common], shares[common].sum()
         self._dense_products, cost = dense_products(len(common), terms)
         shares[common] = 0
