@@ -24,8 +24,8 @@ from .solution import Fitted, Solution, Step, not_certified
 from .spaces import Space
 
 # A route has stalled after so many refused certificates in a row, with neither the true nor the estimated gap halved.
+# Pairwise moves get no second try if the gap is rounding, since they would only offer the same point again.
 _PATIENCE = 8
-_PATIENCE_IF_BLURRED = 3  # where the gap is nearly all rounding; an engine may offer so many versions of one point
 
 type _Place = tuple[int, str, tuple[bool, ...]]  # a route's number and engine, and what the memory affords
 
@@ -79,7 +79,7 @@ class _Search:
                 gaps = np.array([answer.certificate.shortfall, max(iterate.gap, EPS * iterate.primal)])
                 least, refusals = (np.fmin(least, gaps), 0) if (gaps < least / 2).any() else (least, refusals + 1)
                 self.blurred = answer.certificate.rounding > max(self.tol * primal, answer.certificate.gap / 1.1)
-                if refusals >= (_PATIENCE_IF_BLURRED if self.blurred else _PATIENCE):
+                if refusals >= (1 if self.blurred and route.engine == "working_set" else _PATIENCE):
                     break
         if iterate is not None and not iterate.ready:
             self.offer(_judged(space, iterate, self.tol), route.engine)

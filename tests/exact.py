@@ -1,4 +1,4 @@
-"""An independent audit of a solution, in 150-digit arithmetic and from its public attributes alone."""
+"""An independent audit of a solution, in 150-digit arithmetic and from its public values alone."""
 
 from collections import Counter
 from itertools import combinations_with_replacement
@@ -8,6 +8,7 @@ import mpmath as mp
 import numpy as np
 
 from kernelopt import kernels, losses
+from kernelopt.spaces.functions import Hyperplane
 
 DIGITS = 150
 EPS = np.finfo(float).eps
@@ -90,8 +91,8 @@ def bounds(model, solution, enough=1e-6):
     sign, target = (y, exact(np.full(len(y), model.loss.margin))) if model.loss.classifies else (y * 0 + 1, y)
     K, predicted = gram(model.kernel, X), solution.decision_function(model.X[kept])
 
-    # w or coef define the function, but only to their own rounding, within which the predictions may differ.
-    explicit = model.kernel.dimension(model.X) is not None
+    # The function is held as w or as coef. Either defines it only to its own rounding, as the predictions do.
+    explicit = isinstance(solution._predictor.function, Hyperplane)
     basis, weights = (features(model.kernel, X), exact(solution.w)) if explicit else (K, exact(solution.coef[kept]))
     scores = basis @ weights + solution.intercept
     squared_norm = weights @ weights if explicit else weights @ K @ weights

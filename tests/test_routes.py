@@ -73,3 +73,11 @@ def test_a_nearly_constant_gaussian_at_a_huge_C():
     X = preprocessing.scale(X)
     ours, peer = (make.SVC(C=1e10, gamma=1e-4).fit(X, y) for make in (estimators, svm))
     assert np.mean(ours.predict(X) == peer.predict(X)) > 0.95
+
+
+def test_a_failed_finish_is_not_repeated_on_resuming():
+    model = ko.Model(*regression(150), loss=losses.Pinball(0.3), C=1e4)
+    solution = model.solve(1e-4)
+    for _ in range(60):
+        solution = model.solve(1e-9, solver="interior_point", warm_start=solution, max_iter=1)
+    assert solution.certificate.certified

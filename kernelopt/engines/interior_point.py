@@ -76,10 +76,10 @@ def around(risk: Risk, steps: Steps, v: Array, b: float, blur: float) -> _State:
 
 
 def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
-    if job.state is None and job.alpha is not None and steps.expands:
-        yield from _polished(risk, steps, job.alpha)
-    barrier = _Barrier(risk)
+    barrier, prunes = _Barrier(risk), steps.expands
     state: _State = job.state or barrier.start(risk, steps)
+    if job.state is None and job.alpha is not None and steps.expands:
+        yield from (iterate._replace(state=state) for iterate in _polished(risk, steps, job.alpha))
     scores, initial = steps.scores(state.v), None
     for _ in range(_MOST_ITERATIONS):
         state, length = _advance(risk, steps, barrier, state, scores)
@@ -102,8 +102,9 @@ def interior_point(risk: Risk, steps: Steps, job: Job) -> Iterator[Iterate]:
                 yield Iterate(v, exact, primal, gap, True, state)
         # An interior point makes every row a support vector, so it is offered only when no exact finish has served.
         last_resort = barrier_gap <= 1e-5 * job.tol * size or primal == 0 or length < 1e-6
-        if last_resort and not (used := _may_have_loss(risk, r)).all():
-            yield Iterate(state.v * used if steps.expands else state.v, alpha * used, primal, gap, True, state)
+        if last_resort and prunes and not (used := _may_have_loss(risk, r)).all():
+            prunes = False  # just once, since each refusal costs patience
+            yield Iterate(state.v * used, alpha * used, primal, gap, True, state)
         yield Iterate(state.v, alpha, primal, max(gap, barrier_gap), last_resort, state)
 
 

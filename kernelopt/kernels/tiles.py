@@ -23,6 +23,7 @@ DENSE_TILE = 2**20  # bytes: small enough for the L2 cache, large enough that th
 _FUSED_AREA, _FUSED_ROWS = 2**23, 2**13  # of a tile that is never stored
 _SHARED = 1.5e6  # the cost of a product from which a second thread repays its waking
 _SHARED_LAZY, _SHARED_FUSED = 2e7, 1e8  # and if it is fused: with rows yet to be prepared, and without
+_MOST_PREPARED, _LEAST_PREPARED = 2**21, 512  # entries of the rows that are prepared at once; rows in any case
 _CHEAP = 10  # the cost of an entry
 _AS_A_COPY = 8  # the cost of a fused entry that takes as long as copying it across the diagonal
 _STRIP = 64  # rows, from which a matrix product runs at full speed
@@ -159,6 +160,8 @@ class Evaluator:
         if v.ndim == 1 and self._never_stores(left, right):
             height = height if threaded else max(height, min(_FUSED_AREA // right.shape[0] - 64, _FUSED_ROWS))
             height, area = height + (-height % 64 if height > 256 else 0), _FUSED_AREA  # whole strips of lanes
+        if isinstance(left, Lazy):  # wide rows against a few columns would take far more room than their tile
+            height = min(height, max(_LEAST_PREPARED, _MOST_PREPARED // max(right.shape[1:], default=1)))
         blocks = [(right[columns], v[columns]) for columns in spans(right.shape[0], area // height)]
 
         def panel(rows: slice) -> None:
