@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.spatial import distance
 from sklearn import datasets, preprocessing, svm
 
 import kernelopt as ko
@@ -81,3 +82,17 @@ def test_a_failed_finish_is_not_repeated_on_resuming():
     for _ in range(60):
         solution = model.solve(1e-9, solver="interior_point", warm_start=solution, max_iter=1)
     assert solution.certificate.certified
+
+
+@pytest.mark.parametrize("C", [10, 1e3, 1e7])
+@pytest.mark.parametrize(
+    "kernel", [kernels.Gaussian(gamma=1e-5), kernels.Laplacian(1e-4), kernels.Matern(1.5, 300)], ids=str
+)
+def test_a_nearly_constant_kernel_matches_its_linear_system(kernel, C):
+    (X, y), ones = regression(300), np.ones((300, 1))
+    distances = distance.cdist(X, X, kernel.metric) * kernel.rates()
+    system = np.block([[kernel.drop(distances) + np.eye(300) / C, ones], [ones.T, 0]])
+    *coef, b = np.linalg.solve(system, np.append(y, 0))
+    solution = ko.kernel_ridge(X, y, kernel=kernel, C=C).solve(tol=1e-10)
+    assert_allclose(solution.predict(X), kernel.drop(distances) @ coef + b, atol=1e-5)
+    assert_allclose(kernel(X), kernel.profile(distances), rtol=1e-14)

@@ -17,13 +17,13 @@ from .base import Kernel
 from .distances import Frame
 from .fused import DECAYS, LEAST_EXPONENTS, POWERS, Fused, powers_of_two
 from .soundness import forget_inherited
-from .tiles import Evaluator, Precision
+from .tiles import Evaluator, Lowered, Precision
 from .validity import Proof, derive
 
 # ‖a‖² + ‖b‖² − 2a·b loses digits in proportion to ‖a‖². These limit steepness·diameter² where it is used.
 _EXPANSION_LIMIT = 4e5
 _FLOAT32_LIMIT = 2e4
-_NEARLY_CONSTANT = 0.01
+_NEARLY_CONSTANT, _HARDLY_VARYING = 0.01, 1e-6
 
 
 class Radial(Kernel):
@@ -95,15 +95,14 @@ class Radial(Kernel):
         size = 2 * abs(fall[0]) if fall is not None and flat else abs(peak)  # of the values in a tile
         loss_of_digits = steepness * frame.reach
         expand = precision == "fast" and frame.expands and loss_of_digits < _EXPANSION_LIMIT
-        factor = 1.0 if flat else self._factor
         measure, cost = (
             frame.expansion() if expand else (frame.distances, 250 if sparse.issparse(X) else 30 + X.shape[1] / 2)
         )
 
-        def tile(a: Points, b: Points, out: Array) -> None:
+        def tile(a: Points, b: Points, out: Array, lowered: bool = False) -> None:
             measure(a, b, out)
-            if flat:
-                values = self.drop(np.abs(out, out=out))
+            if lowered:
+                values = self.drop(np.divide(np.abs(out, out=out), self._factor, out=out) if expand else out)
             else:
                 values = self._from_expansion(out, frame.reach) if expand else self.profile(out)
             if values is not out:
@@ -112,9 +111,13 @@ class Radial(Kernel):
         def noise(P: Points) -> Array:
             return np.sqrt(size + (2 * steepness * frame.radii(P) if expand else np.zeros(P.shape[0])))
 
+        chosen = Fused.of(tile, X.shape[1], frame.terms, self._fused) if self._fused and expand else tile
+        if flat:
+            lowered = partial(tile, lowered=True)
+            chosen = Lowered(lowered, chosen) if expand and size > _HARDLY_VARYING * peak else lowered
         plain = partial(
             Evaluator,
-            Fused.of(tile, X.shape[1], frame.terms, self._fused) if self._fused and expand and not flat else tile,
+            chosen,
             lambda P: np.full(P.shape[0], 0.0 if flat else peak),
             noise,
             constant=flat * peak,
@@ -124,7 +127,7 @@ class Radial(Kernel):
 
         def expanded(dtype: type, rough: Evaluator | None = None) -> Evaluator:
             return plain(
-                left=partial(frame.left, dtype), mirror=partial(frame.mirror, factor), dtype=dtype, rough=rough
+                left=partial(frame.left, dtype), mirror=partial(frame.mirror, self._factor), dtype=dtype, rough=rough
             )
 
         if expand:

@@ -80,7 +80,7 @@ class Evaluator:
 
         return replace(
             self,
-            tile=tile,
+            tile=self.tile.whole if isinstance(self.tile, Lowered) else tile,
             diagonal=lambda X: self.diagonal(X) + self.constant,
             noise=lambda X: np.sqrt(self.noise(X) ** 2 + abs(self.constant)),
             constant=0.0,
@@ -236,6 +236,17 @@ class Summed:
     terms: tuple[Evaluator, ...]
 
     def __call__(self, a: Bundle, b: Bundle, out: Array) -> None:
+        self.tile(a, b, out)
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A `tile` that leaves out the kernel's constant, with a faster one for the same operands that has it in."""
+
+    tile: Tile
+    whole: Tile
+
+    def __call__(self, a: Points, b: Points, out: Array) -> None:
         self.tile(a, b, out)
 
 

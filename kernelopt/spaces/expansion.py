@@ -9,7 +9,7 @@ from scipy import sparse
 from ..arrays import EPS, Array, Points, distinct_rows, take, where_true
 from ..kernels.base import finite, recentered_on
 from ..kernels.rank import spans_features
-from ..kernels.tiles import Evaluator, Precision
+from ..kernels.tiles import Evaluator, Lowered, Precision
 from ..objective import Objective
 from .base import Space
 from .functions import Expansion, Function
@@ -18,6 +18,7 @@ from .screening import Scorer
 from .span import Span, require_factorable, spectrum
 
 _WELL_CONDITIONED = 1e-9  # below it, the square of a direction could hide from the features too
+_MODEST = 1e4  # a C under which a nearly constant kernel loses no digit that matters
 _CLEAR = 100  # by how much an eigenvalue exceeds the rounding, if the next one down is to count as zero
 
 
@@ -26,7 +27,10 @@ def working_evaluator(objective: Objective, precision: Precision, recenters: boo
     kernel = objective.kernel
     moved = recentered_on(kernel, objective.X) if recenters and objective.intercept else kernel
     evaluator = moved.evaluator(objective.X, precision)
-    if moved is not kernel or (evaluator.constant and objective.intercept):  # an intercept frees the origin of φ
+    alone = objective.grams is None  # or a later solve on a path, with a larger C, would take these values over
+    spare_digits = isinstance(evaluator.tile, Lowered) and alone and objective.risk.cost.max() <= _MODEST
+    if moved is not kernel or (evaluator.constant and objective.intercept and not spare_digits):
+        # An intercept frees the origin of φ.
         return evaluator.anchored(objective.X[:1]), True
     return evaluator.whole(), False
 
