@@ -18,7 +18,7 @@ from .losses import Loss, Piecewise
 from .sides import Sides
 from .stored import Stored
 
-_UNFELT = 0.03  # C times what is added to a diagonal, which then changes the objective by about a percent at most
+_UNFELT = 0.03  # C times what is added to a diagonal: the share by which that may change a ridge penalty
 
 
 @dataclass(frozen=True, eq=False)

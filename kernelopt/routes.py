@@ -39,7 +39,7 @@ _CRAWL = 30  # Newton steps on K, after which those in w take over, or pairwise 
 _ONE_BLOCK, _SPARSE = 700, 0.05  # coordinate ascent beats pairs on more rows, with no larger a share of nonzeros
 _SAMPLE = 20_000  # nonzeros that show whether one column dominates
 _PASSES = 60  # over X, in which coordinate ascent has to halve its gap
-_MOST_ROTATED = 3e10  # rows² × features, which take about ten seconds to factor
+_MOST_ROTATED = 3e10  # rows² × features: the work of factoring them, which no time limit can cut short
 _PROBE = 200  # rows
 _RIVAL = 45  # Newton steps, which take as long as the interior-point method does in all
 

@@ -142,8 +142,12 @@ def test_truncated_damaged_foreign_and_newer_files(tmp_path):
         ko.load(other)
 
 
-SAVED = Path(__file__).parent / "saved" / "version_1"
-SCORES = json.loads((SAVED / "scores.json").read_text())
+SAVED = Path(__file__).parent / "saved"
+SCORES = {
+    f"{folder}/{name}": expected
+    for folder in ("version_1", "since_0_2_8")
+    for name, expected in json.loads((SAVED / folder / "scores.json").read_text()).items()
+}
 
 
 @pytest.mark.parametrize("name", SCORES)
