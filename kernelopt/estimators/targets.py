@@ -71,8 +71,9 @@ class Targets(Deferred):
     def _in_w(self, cost: Array, y: Array) -> tuple[Array, Array]:
         whole, shares = self.common.whole, cost / cost.sum()
         X, b = Basis(whole.kernel)(whole.data.points), shares @ y * whole.intercept
-        if (origin := shares @ X if whole.intercept else None) is not None:
-            X = X - origin
+        origin = None
+        if whole.intercept:
+            X = X - (origin := shares @ X)
         self.coef = y - b
         w = _solved(tall.square(X, cost), X.T @ (scratch := cost[:, None] * self.coef))
         self.coef -= np.matmul(w.T, X.T, out=scratch.T).T

@@ -173,9 +173,9 @@ class Form(ABC):
         self, names: list[str], found: list[_Attempt], tol: float, as_asked: bool
     ) -> Iterator[tuple[Instance, str]]:
         """The textbook problem with each solver, and rescaled ones that learn their scale from the answers `found`."""
-        rescalings = [True] * 3
-        rescalings.insert(0 if as_asked or not self._is_ill_scaled() else 2, False)
-        for rescales in rescalings:
+        textbook_turn = 0 if as_asked or not self._is_ill_scaled() else 2
+        for turn in range(4):
+            rescales = turn != textbook_turn
             instance = self._rescaled(self._sizes(self._best(found, tol)[0])) if rescales else self._textbook
             for name in sorted(names, key=lambda name: rescales and name != cp.CLARABEL):
                 yield instance, name

@@ -12,7 +12,7 @@ from ..arrays import EPS, Array, Points, dense, spans, squared_norms
 from .approximations import Empirical, empirical
 from .base import Kernel, finite
 from .dot import Linear
-from .rank import has_plain_rank
+from .rank import graded_qr, has_plain_rank
 from .tiles import Evaluator, Precision
 
 _FEW_FEATURES = 1_000
@@ -96,9 +96,8 @@ class CentersOnFeatures(Centers):
         if not rank or raw[rank - 1] > _SQUARABLE * raw[0] or not has_plain_rank(values[:rank], dropped):
             return None
         spanning = linalg.qr(scaled.T, mode="r", pivoting=True)[1][:rank]
-        order = np.argsort(-sizes)  # which keeps the digits of the small features
-        Q, R, pivots = linalg.qr(features[spanning].T[order], mode="economic", pivoting=True)
-        directions, projection = Q[np.argsort(order)], np.zeros((len(features), rank))
+        directions, R, pivots = graded_qr(features[spanning].T)
+        projection = np.zeros((len(features), rank))
         projection[spanning[pivots]] = linalg.solve_triangular(R, np.eye(rank))
         return CentersOnFeatures(Linear(), kernel, centers, columns, projection, "centers", directions)
 

@@ -1,7 +1,7 @@
 """Whether what a factorization has dropped as rounding is really nothing."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from ..arrays import Array, Points, length, spans, squared_norms, used_columns
 from .features import FeatureMap
@@ -15,6 +15,13 @@ def has_plain_rank(singular: Array, dropped: bool) -> bool:
     Where the square of a small direction is lost in the rounding, as for a polynomial of dates, that direction shows.
     """
     return bool((singular > (1e-6 if dropped else 1e-11)).all())
+
+
+def graded_qr(A: Array) -> tuple[Array, Array, Array]:
+    """Q, R and pivots with A[:, pivots] = Q·R. Taking the large rows first keeps the digits of the small ones."""
+    order = np.argsort(-squared_norms(A))
+    Q, R, pivots = linalg.qr(A[order], mode="economic", pivoting=True, overwrite_a=True)
+    return Q[np.argsort(order)], R, pivots
 
 
 def spans_features(basis: Array, centered: bool, phi: FeatureMap, X: Points, cosine: float = 1e-9) -> bool:

@@ -12,7 +12,7 @@ from ..arrays import EPS, Array, Points, dense, length, row_blocks, squared_norm
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..kernels.features import LINEAR
-from ..kernels.rank import has_plain_rank
+from ..kernels.rank import graded_qr, has_plain_rank
 from ..objective import Objective
 from .base import Space
 from .bases import Basis
@@ -83,8 +83,7 @@ class FeatureSpace(Space):
         """Orthonormal columns."""
         features = dense(self.matrix)
         spanning = (features - features.mean(axis=0) * self.objective.intercept).T @ self.span.basis
-        order = np.argsort(-squared_norms(spanning))  # which keeps the digits of the small features
-        return linalg.qr(spanning[order], mode="economic", pivoting=True)[0][np.argsort(order)]
+        return graded_qr(spanning)[0]
 
     def scores(self, v: Array) -> Array:
         return tall.times(self.lean, v)

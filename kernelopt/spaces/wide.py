@@ -1,12 +1,12 @@
 """Features too many to factor, handled through Gram matrices in which no large feature swamps the others."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from ..arrays import EPS, Array, Points, dense, squared_norms, typical
 from ..kernels import Linear
-from ..kernels.rank import spans_features
+from ..kernels.rank import graded_qr, spans_features
 from .span import Span, require_factorable, spectrum
 
 _LARGE, _MOST_LARGE = 1e3, 500  # a feature's length, as a multiple of the usual; how many are set apart
@@ -40,10 +40,9 @@ def narrowed(features: Points, large: Array) -> tuple[Array, LinearOperator]:
 
 
 def rotated(features: Array) -> tuple[Array, Array]:
-    """The same for dense features of any sizes, at the cost of factoring them. Taking the large first keeps digits."""
-    order = np.argsort(-squared_norms(features.T))
-    Q, R, pivots = linalg.qr(features.T[order], mode="economic", pivoting=True, overwrite_a=True)
-    return R.T[np.argsort(pivots)], Q[np.argsort(order)]
+    """The same for dense features of any sizes, at the cost of factoring them."""
+    basis, R, pivots = graded_qr(features.T)
+    return R.T[np.argsort(pivots)], basis
 
 
 def _spectrum(features: Points, centered: bool) -> tuple[Array, Array]:
