@@ -15,6 +15,10 @@ class TooLarge(InputError):
     """The request would pass a size limit. Nothing has been allocated."""
 
 
+class NoProgram(InputError):
+    """A loss of the user's cannot be written in CVXPY."""
+
+
 class NoSolution(InputError):
     """The stated problem has no minimizer. `witness` is the checked evidence."""
 

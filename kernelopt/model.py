@@ -221,12 +221,13 @@ class Model(Tabular):
 
         Args:
             cv: a number of folds, a scikit-learn splitter, or "loo", which for ridge has a closed form
-            scoring: a scikit-learn scorer or its name; by default accuracy, or the negated mean squared error
+            scoring: a scikit-learn scorer or its name; by default accuracy, or the negated mean squared error, or
+                for a loss that is not symmetric, such as a quantile's, the negated mean of that loss
             n_jobs: gives the folds to joblib and its active backend; by default they share this process's threads
         """
         grid, objective = tuning.Grid.of(C, lam), self._objective
         objectives = [objective] if kernels is None else statement.with_kernels(objective, kernels)
-        scoring = scoring or ("neg_mean_squared_error" if self.classes is None else "accuracy")
+        scoring = scoring or tuning.default_scoring(objective.loss)
         scores, weights = tuning.fold_scores(objectives, grid, cv, scoring, groups, n_jobs, inputs.tolerance(tol))
         tried, scores = tuple(one.kernel for one in objectives), scores[:, 0] if kernels is None else scores
         return tuning.CrossValidation(

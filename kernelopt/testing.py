@@ -14,6 +14,8 @@ from .kernels.validity import examine
 from .losses import Hinge, Loss, Piecewise, Smooth
 from .model import Model
 
+_ON_RANDOM_ROWS = ". That is on random rows of either sign. If the kernel is meant for others, give some as X."
+
 
 def _require(holds: Any, message: str) -> None:
     if not np.all(holds):
@@ -60,17 +62,17 @@ def check_loss(loss: Loss) -> None:
             _require_close(expression.value, expected, 1e-9, f"{name} disagrees with its array version")
     X = _sample()
     y = X[:, 0] * X[:, 1] + X[:, 2]
-    _require_routes_agree(Model(X, y > 0 if loss.classifies else y, loss=loss))
+    intercept = loss.classifies or loss.lower < 0 < loss.upper  # or it alone would remove all of the loss
+    _require_routes_agree(Model(X, y > 0 if loss.classifies else y, loss=loss, intercept=intercept))
 
 
 def check_kernel(kernel: Kernel, X: Any = None) -> None:
     """On the rows of X, by default random vectors of length 3, the kernel is positive semidefinite, evaluates alike
     by every path, equals φ·φ if it has a φ, and gives an SVM on which all routes agree."""
-    X = _sample() if X is None else X
-    kernel, points = kernel.bind(X)
+    kernel, points = kernel.bind(_sample() if X is None else X)
     K, count = kernel(points), points.shape[0]
     validity = examine(K.copy(), np.arange(count), count)
-    _require(bool(validity), validity.reason)
+    _require(bool(validity), validity.reason + _ON_RANDOM_ROWS * (X is None))
     scale = np.abs(K).max()
     _require_close(
         kernel(points[1:4], points[::-1]) / scale, K[1:4, ::-1] / scale, 1e-12, "k(a, b) depends on the other rows"

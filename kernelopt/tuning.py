@@ -10,7 +10,7 @@ from . import inputs, leave_one_out, parallel, robust, statement
 from .arrays import Array, Points
 from .errors import InputError, NoSolution, NotCertified
 from .kernels import Kernel
-from .losses import Squared
+from .losses import Loss, Squared
 from .notation import Tabular
 from .objective import Objective
 from .solution import Fitted, Solution, joint
@@ -142,6 +142,26 @@ class CrossValidation(Tabular):
             ("kernel", str(self.best_kernel)),
             (self.scoring, f"{np.nanmax(self.mean):.6g}"),
         ]
+
+
+@dataclass(frozen=True)
+class _MeanLoss:
+    loss: Loss
+
+    def __call__(self, estimator: Any, X: Points, y: Array, sample_weight: Array | None = None) -> float:
+        return -float(np.average(self.loss.value(y - estimator.predict(X)), weights=sample_weight))
+
+    def __str__(self) -> str:
+        return "neg_mean_loss"
+
+
+def default_scoring(loss: Loss) -> Any:
+    """The squared error would favor the fit nearest the mean, at which only a symmetric loss aims."""
+    if loss.classifies:
+        return "accuracy"
+    with np.errstate(all="ignore"):
+        symmetric = np.allclose(loss.value(r := np.logspace(-3, 3, 13)), loss.value(-r), rtol=1e-6, atol=0)
+    return "neg_mean_squared_error" if symmetric else _MeanLoss(loss)
 
 
 def splits_of(cv: Any, X: Points, y: Array, classifies: bool, groups: Any) -> Iterator[tuple[Array, Array]]:

@@ -104,3 +104,9 @@ def test_a_wide_tube_is_drawn_with_its_walls():
 def test_the_lift_names_a_frames_columns():
     ax = ko.plot.lift(ko.svm(pd.DataFrame(X, columns=["age", "dose"]), y, kernel=ko.kernels.Linear()))
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("age", "dose")
+
+
+def test_an_unfinished_solve_shows_the_range_of_the_optimum():
+    model = ko.kernel_logistic(X, y, C=10)
+    (band,) = ko.plot.convergence(model.solve(solver="gradient_descent", max_iter=20)).patches
+    assert band.get_y() < model.solve().objective < band.get_y() + 0.99 * band.get_height()

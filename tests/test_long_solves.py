@@ -178,3 +178,12 @@ def test_a_budget_counts_features_inside_a_kernel(inside):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 16e6 < peak < 60e6
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"time_limit": 0}], ids=str)
+@pytest.mark.parametrize("loss", [losses.Hinge(), Logistic()], ids=repr)
+def test_the_shortest_runs_get_there_where_float32_hides_the_gap(loss, limit):
+    model, solution = model_for(loss, 4000, 10, C=300), None
+    for _ in range(60):
+        solution = model.solve(warm_start=solution, **limit)
+    assert solution.certificate.certified

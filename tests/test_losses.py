@@ -92,3 +92,20 @@ def test_a_one_sided_regression_loss_needs_only_its_intercept(q):
     (X, y), loss = ko.datasets.wave(), type("Own", (losses.Piecewise,), {"lower": 0.0, "upper": 1.0, "q": q})()
     for route in (model := ko.Model(X, y, loss=loss), model.dual()):
         assert (route.solve().objective, route.solve().intercept) == pytest.approx((0, y.max()))
+
+
+def test_a_one_sided_regression_loss_conforms():
+    class Shortfall(losses.Piecewise):
+        lower, upper = 0.0, 1.0
+
+    ko.testing.check_loss(Shortfall())
+
+
+def test_checks_that_need_cvxpy_are_empty_for_a_loss_without_it():
+    class Plain(Exponential):
+        cvxpy_value, cvxpy_conjugate = losses.Smooth.cvxpy_value, losses.Smooth.cvxpy_conjugate
+
+    reports = ko.verify.all(ko.Model(*ko.datasets.moons(40), loss=Plain()))
+    assert reports["strong_duality"].empty
+    assert reports["kkt"].holds
+    assert not reports["kkt"].empty

@@ -1,6 +1,7 @@
 """Users' own kernels and samples, written as people write them: each is solved as it stands, or refused."""
 
 import pickle
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -289,3 +290,21 @@ def test_counts_have_no_rounding_to_forgive():
     counts[0, 1] += 1
     with pytest.raises(ko.InputError, match="not symmetric"):
         ko.svm(counts, y > 0, kernel=kernels.Precomputed())
+
+
+def test_a_kernel_prints_its_numbers():
+    @dataclass(frozen=True)
+    class Rational(kernels.Radial):
+        power: float
+
+        def profile(self, d2):
+            return (1 + d2) ** -self.power
+
+    assert str(Rational(0.5)) == "k(a, b) = Rational[power=0.5](a, b)"
+
+
+def test_a_kernel_for_positive_rows_is_told_which_rows_refute_it():
+    brownian = kernels.Custom(lambda a, b: min(a[0], b[0]))
+    with pytest.raises(AssertionError, match="give some as X"):
+        ko.testing.check_kernel(brownian)
+    ko.testing.check_kernel(brownian, np.linspace(0.1, 1, 12)[:, None])

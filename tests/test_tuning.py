@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeCV
-from sklearn.metrics import make_scorer, recall_score
+from sklearn.metrics import make_scorer, mean_pinball_loss, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.svm import SVC, SVR
@@ -180,3 +180,25 @@ def test_folds_may_be_masks():
     model, mask = model_for(losses.Squared()), np.arange(40) % 4 > 0
     by_mask, by_row = (model.cross_validate(C=CS, cv=[[*map(form, (mask, ~mask))]]) for form in (list, np.flatnonzero))
     assert_allclose(by_mask.scores, by_row.scores)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_quantile_is_tuned_by_its_own_loss(weighted):
+    X, y = regression(90)
+    weights = 1 + np.arange(90) % 3 * weighted
+    model = ko.Model(X, y, kernel=KERNEL, loss=losses.Pinball(0.9), sample_weight=weights)
+    expected = model.cross_validate(C=CS, scoring=make_scorer(mean_pinball_loss, alpha=0.9, greater_is_better=False))
+    found = model.cross_validate(C=CS)
+    assert_allclose(found.scores, expected.scores)
+    assert found.scoring == "neg_mean_loss"
+
+
+def test_a_search_tunes_the_loss_of_a_network():
+    X, y = regression(90)
+    network = ko.estimators.RBFNetworkRegressor(10, loss=losses.Pinball(0.5), random_state=0)
+    scoring = make_scorer(mean_pinball_loss, alpha=0.9, greater_is_better=False)
+    search = GridSearchCV(network, {"loss__tau": [0.1, 0.9]}, scoring=scoring).fit(X, y)
+    assert search.best_estimator_.loss == losses.Pinball(0.9)
+    assert network.get_params()["loss__tau"] == 0.5
+    with pytest.raises(ko.InputError, match="loss__tau"):
+        network.set_params(loss__delta=1)

@@ -14,6 +14,7 @@ from .protocol import Job
 from .steps import DenseSteps, Solve, Step, Steps
 
 _MOST_ITERATIONS = 100
+_GRACE = 10  # iterations past the time limit. On a stored K they take no longer than a resumed solve takes to start
 
 
 class _System(NamedTuple):
@@ -37,6 +38,7 @@ class IterativeSteps(Steps):
         self._products = partial(Products, gram, job.memory, stiffest, stiffest * cost.mean() / cost.max())
         self.K = self._products()
         self._factored: _System | None = None
+        self._grace = _GRACE if gram.size**2 <= 0.25 * job.memory else 1
         self._unfinished = 0  # iterations since the last solve that reached its goal and led to another system
 
     def scores(self, v: Array) -> Array:
@@ -83,7 +85,7 @@ class IterativeSteps(Steps):
             np.concatenate([root * (u - scores) - x, x, scores, [0]]),
             max(goal, 2 * self.enough, K.floor),
             goal < 2 * self.enough or not K.bounded,
-            lambda iteration: iteration >= most or self.job.overdue,
+            lambda iteration: iteration >= most or (iteration >= self._grace and self.job.overdue),
         )
         self._unfinished = self._unfinished + iterations if iterations >= most or repeated else 0
         if iterations > min(worth, _MOST_ITERATIONS - 1):

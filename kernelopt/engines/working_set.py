@@ -90,7 +90,9 @@ class _Search:
         if self.job.alpha is None and (self.may_keep_all or not (self.kept and self.precise)):
             yield from self._warm_up()
         self._refresh(roughly=True)
-        least, value, setbacks, roughly = np.inf, 0.0, 0, True
+        if not (roughly := self.precise or self.job.alpha is None or dual.relative_gap > _CORRECTED):
+            self._refresh(roughly=False)  # or a solve that is resumed for a round at a time would never get that far
+        least, value, setbacks = np.inf, 0.0, 0
         while setbacks < 6:
             goal = _REFRESH * dual.relative_gap
             divided = count > _ONE_STAGE and not (self.undivided or self.kept)

@@ -33,6 +33,7 @@ from .targets import Targets
 
 # On so few rows the engines aim at this gap, so that weights and repeated rows agree to scikit-learn's own standard.
 _TINY, _ROUNDING = 100, 1e-13
+_NESTED = "kernel", "loss"  # the parameters that have parameters of their own
 
 
 def _is_clean(X: Any) -> bool:
@@ -176,14 +177,19 @@ class Estimator(BaseEstimator):
         return np.array([solution.w for solution in self.solutions_])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return super().get_params(deep) | (settings.parameters(self.kernel, "kernel") if deep else {})
+        found = super().get_params(deep)
+        for name in _NESTED if deep else ():
+            found |= settings.parameters(found.get(name), name)
+        return found
 
     def set_params(self, **params: Any) -> Self:
-        """A name such as kernel__sigma replaces the kernel by a changed copy."""
-        nested = {name: params.pop(name) for name in [*params] if name.startswith("kernel__")}
+        """A name such as kernel__sigma or loss__tau replaces the kernel or the loss by a changed copy."""
+        owners = tuple(f"{name}__" for name in _NESTED if name in vars(self))
+        nested = {name: params.pop(name) for name in [*params] if name.startswith(owners)}
         super().set_params(**params)
         for name, value in nested.items():
-            self.kernel = settings.changed(self.kernel, name.removeprefix("kernel__"), value)
+            owner, _, rest = name.partition("__")
+            setattr(self, owner, settings.changed(getattr(self, owner), owner, rest, value))
         return self
 
     def save(self, path: str | PathLike[str]) -> None:

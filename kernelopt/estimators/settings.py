@@ -1,4 +1,4 @@
-"""scikit-learn's way of naming a kernel and of tuning its parameters."""
+"""scikit-learn's way of naming a kernel and of tuning its parameters or a loss's."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
@@ -39,25 +39,24 @@ def make_kernel(settings: Mapping[str, Any], X: Points, weights: Array) -> Kerne
     return kernels.Polynomial(settings["degree"], gamma, settings["coef0"])
 
 
-def parameters(kernel: Any, prefix: str) -> dict[str, Any]:
-    """A kernel's parameters, and those of its parts, under scikit-learn's nested names."""
+def parameters(owner: Any, prefix: str) -> dict[str, Any]:
+    """The parameters of a kernel or a loss, and those of its parts, under scikit-learn's nested names."""
     found: dict[str, Any] = {}
-    if not is_dataclass(kernel):
+    if not is_dataclass(owner):
         return found
-    for field in fields(kernel):
-        name, value = f"{prefix}__{field.name}", getattr(kernel, field.name)
+    for field in fields(owner):
+        name, value = f"{prefix}__{field.name}", getattr(owner, field.name)
         found |= {name: value} | parameters(value, name)
     return found
 
 
-def changed(kernel: Any, name: str, value: Any) -> Any:
-    """A copy of the kernel with one such parameter replaced."""
-    if hasattr(kernel, "set_params"):
-        return clone(kernel).set_params(**{name: value})
-    if f"__{name}" not in parameters(kernel, ""):
-        raise InputError(
-            f"The kernel {kernel!r} has no parameter {name!r}. Use one of {[*parameters(kernel, 'kernel')]}."
-        )
+def changed(owner: Any, prefix: str, name: str, value: Any) -> Any:
+    """A copy of the kernel or loss with one such parameter replaced."""
+    if hasattr(owner, "set_params"):
+        return clone(owner).set_params(**{name: value})
+    if f"{prefix}__{name}" not in (known := parameters(owner, prefix)):
+        raise InputError(f"{prefix}={owner!r} has no parameter {name!r}. Use one of {[*known]}.")
     first, _, rest = name.partition("__")
-    synonyms = {"sigma": None, "gamma": None} if isinstance(kernel, kernels.Gaussian) else {}
-    return replace(kernel, **synonyms | {first: changed(getattr(kernel, first), rest, value) if rest else value})
+    synonyms = {"sigma": None, "gamma": None} if isinstance(owner, kernels.Gaussian) else {}
+    part = changed(getattr(owner, first), f"{prefix}__{first}", rest, value) if rest else value
+    return replace(owner, **synonyms | {first: part})

@@ -157,7 +157,10 @@ class Kernel:
         raise InputError(f"{type(self).__name__} defines no gram(A, B) method. Define it to return the Gram matrix.")
 
     def formula(self, a: Formula, b: Formula) -> Formula:
-        return Formula("$k($a, $b)", "$k($a, $b)").fill(k=words(type(self).__name__), a=a, b=b)
+        settings = [(name, getattr(self, name, None)) for name in getattr(self, "__dataclass_fields__", ())]
+        shown = ", ".join(f"{name}={float(value):.4g}" for name, value in settings if isinstance(value, numbers.Real))
+        name = words(type(self).__name__ + f"[{shown}]" * bool(shown))
+        return Formula("$k($a, $b)", "$k($a, $b)").fill(k=name, a=a, b=b)
 
     def feature_map(self, X: Points) -> FeatureMap | None:
         """φ for rows like those of X, if it is finite."""

@@ -45,7 +45,7 @@ def convergence(solution: Solution, *, gap: bool = False, label: str | None = No
         return finish(ax, "iteration", "relative gap")
     ax.plot(steps, primal, color=ORANGE, marker=marker, label="primal")
     ax.plot(steps, dual, color=BLUE, marker=marker, linestyle="--", label="dual")
-    ax.axhline(solution.objective, color=GRAY, linewidth=0.6)
+    ax.axhspan(max(solution.certificate.dual, 0), solution.objective, color=GRAY, alpha=0.25, label="optimum")
     ax.set_ylim(0, 2.5 * solution.objective or 1)
     ax.locator_params("x", integer=True)
     return finish(ax, "iteration", "value")

@@ -4,7 +4,7 @@ A tag and its fields are part of the format: renaming either needs a new version
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Never
 
 import numpy as np
 from scipy import sparse
@@ -155,8 +155,11 @@ class Encoder:
 
 
 class _LossLeftOut(losses.Piecewise):
-    def probability(self, scores: Array) -> Array:
+    def check(self) -> Never:
         raise InputError("This model has a loss of your own, which a file cannot hold. Use ko.load(path, loss=...).")
+
+    def probability(self, scores: Array) -> Array:
+        self.check()
 
 
 class _Inherited:
