@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from .arrays import Array, Points
 from .certificate import feasible, judge
 from .certificate.record import ratio
 from .constraints import Constraint
-from .errors import InputError, NotCertified
+from .errors import InputError
 from .kernels import Kernel
 from .kernels.domains import PrecomputedRows
 from .losses import Loss
@@ -177,14 +176,7 @@ class Model(Tabular):
     def _solve(self, solver: str | None, warm_start: Solution | None, limits: inputs.Limits) -> Solution:
         objective = self._objective
         if solver is None or solver in ENGINES:
-            try:
-                return robust.solve(objective, solver, warm_start, limits)
-            except NotCertified:
-                # Degenerate side constraints can make the engines cycle, which CVXPY's solvers do not.
-                if objective.sides and objective.expanded.size <= 2_000 and solver is None:
-                    with suppress(NotCertified):
-                        return self.dual().solve(tol=limits.tol)
-                raise
+            return robust.solve(objective, solver, warm_start, limits)
         if solver == "streaming":
             raise InputError('solver="streaming" is for an RBF network without side constraints. Leave the solver out.')
         from .forms import solvers

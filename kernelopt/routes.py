@@ -296,7 +296,7 @@ class Planner:
     def _prefers_pairs(self, loss: Piecewise) -> bool:
         """To Newton's method. Never for a linear kernel, whose products are cheap."""
         if loss.lower == 0 or loss.epsilon > 0:  # the dual is sparse
-            return not self.linear
+            return not (self.linear or (loss.differentiable and self._nearly_all_free(loss)))
         # Under a large C, Newton's steps are cut short by the rows that they bring into a loss's curved stretch. On
         # few features they are so cheap that it takes a far larger C, and if K has low rank a short stretch too.
         size, features, risk = self.objective.size, min(self.objective.X.shape[-1], 8), self.objective.risk
@@ -305,6 +305,16 @@ class Planner:
             return False
         long_stretch = loss.q * min(-loss.lower, loss.upper) > 0.03 * risk.target.std()
         return not (long_stretch and features <= 3 and self._has_low_rank())
+
+    def _nearly_all_free(self, loss: Piecewise) -> bool:
+        """Whether C is so small, or the rows so alike to the kernel, that few of them can get clear of any loss."""
+        size, risk = self.objective.size, self.objective.risk
+        if risk.hard or size <= _ONE_BLOCK or not self._holds_triangle:
+            return False
+        rows = np.linspace(0, size - 1, 40).astype(int)
+        sizes = (K := self.fast.gram.block(rows, rows)).diagonal()
+        apart = np.median(sizes + sizes[:, None] - 2 * K)
+        return bool(risk.cost.mean() * apart * max(apart / sizes.mean(), 0.05) < 0.2 * loss.q)
 
     def _has_low_rank(self) -> bool:
         """As far as this C can tell, on a sample of the rows."""

@@ -337,3 +337,23 @@ def test_a_constraint_that_is_lost_in_rounding_is_not_taken_for_met():
     ]:
         with pytest.raises((ko.NotCertified, ko.NoSolution)):
             model.subject_to(constraint).solve(solver="newton")
+
+
+def nearly_constant(seed):
+    """A rare class that the kernel cannot find, so that f lies along its bound and every bound is nearly active."""
+    rows = regression(200, 3, seed)[0]
+    model = ko.svm(rows, np.arange(200) % 30 == 0, kernel=kernels.Gaussian(gamma=0.003), C=100)
+    return model.subject_to(value_at(rows[:100], -1, 1))
+
+
+def test_degenerate_bounds_are_certified_by_earlier_multipliers():
+    solution = (model := nearly_constant(1)).solve(solver="working_set")
+    assert solution.objective == pytest.approx(model.dual().solve().objective, rel=2e-6)
+    assert np.abs(solution.decision_function(model.X[:100])).max() <= 1 + 1e-6
+
+
+def test_a_path_turns_to_cvxpy_as_a_solve_does(monkeypatch):
+    monkeypatch.setattr("kernelopt.constrained.multipliers._MOST_STEPS", 1)
+    (solution,) = nearly_constant(1).path(C=[100])
+    assert solution.certificate.certified
+    assert solution.solver.startswith(("OSQP", "CLARABEL"))

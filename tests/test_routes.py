@@ -96,3 +96,11 @@ def test_a_nearly_constant_kernel_matches_its_linear_system(kernel, C):
     solution = ko.kernel_ridge(X, y, kernel=kernel, C=C).solve(tol=1e-10)
     assert_allclose(solution.predict(X), kernel.drop(distances) @ coef + b, atol=1e-5)
     assert_allclose(kernel(X), kernel.profile(distances), rtol=1e-14)
+
+
+@pytest.mark.parametrize(("gamma", "engine"), [(1e-3, "newton"), (0.3, "working_set")])
+def test_a_squared_hinge_leaves_pairwise_moves_when_nearly_every_row_is_free(gamma, engine):
+    X, y = regression(1500)
+    solution = ko.Model(X, y > 0, kernel=kernels.Gaussian(gamma=gamma), loss=losses.SquaredHinge(), C=1).solve()
+    assert solution.solver == engine
+    assert (len(solution.support) > 0.8 * len(y)) == (engine == "newton")

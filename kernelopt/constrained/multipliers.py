@@ -5,8 +5,8 @@ wrong guess is corrected by a line search, which makes this a semismooth Newton 
 """
 
 import time
-from contextlib import closing
-from typing import Any, NamedTuple
+from contextlib import closing, suppress
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -26,6 +26,7 @@ from ..spaces.constrained import SideSpace
 from .conditioning import Conditioned
 
 _MOST_STEPS = 150
+_BY_CVXPY = 2_000  # points
 _STIFFENING, _STIFFER_IN_W = 30, 1e-10
 
 
@@ -45,6 +46,7 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
         return routing.solve(objective, engine, warm_start, limits)
     trace: list[Step] = []
     started, best = time.perf_counter(), None
+    bound: Answer | None = None  # the one with the highest dual value
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
         existence.refuse_conflicting_twins(objective)
         side = _side_space(objective, _less_constraints(objective, 0, limits))
@@ -74,11 +76,15 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
                 inner = error.solution
             v, b, alpha, forces = problem.recover(inner)
             answer = judge(side, v, alpha, forces, limits.tol)
-            best, certificate = better(best, answer), answer.certificate
+            nearest = answer
+            if bound and not answer.certificate.certified and _closes(answer, bound, limits.tol):
+                nearest = better(answer, judge(side, v, bound.alpha, bound.gamma, limits.tol)) or answer
+            bound = answer if not bound or answer.certificate.dual > bound.certificate.dual else bound
+            best, certificate = better(best, nearest), nearest.certificate
             trace.append(Step(inner.solver, time.perf_counter() - started, certificate.primal, certificate.dual))
             bar.update(inner.solver, certificate.shortfall)
             if certificate.certified or trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
-                return Fitted(objective, answer, inner.solver, tuple(trace), softness)
+                return Fitted(objective, nearest, inner.solver, tuple(trace), softness)
 
             if not problem.length:  # of equally good intercepts, the one that suits the constraints
                 b = float(np.clip(answer.b, *inner.intercept_interval))
@@ -95,7 +101,20 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
             if refusals > 3:
                 break
     assert isinstance(best, Answer)
+    # Degenerate constraints can make the steps cycle, which CVXPY's solvers do not. They have no more digits, though.
+    rounded = best.certificate.rounding > limits.tol * best.certificate.primal
+    if engine is None and objective.expanded.size <= _BY_CVXPY and not rounded:
+        from ..forms import Dual  # loads CVXPY
+
+        with suppress(NotCertified):
+            return cast(Fitted, Dual(objective).solve(tol=limits.tol))
     raise not_certified(Fitted(objective, best, inner.solver, tuple(trace)), [step.solver for step in trace])
+
+
+def _closes(answer: Answer, bound: Answer, tol: float) -> bool:
+    """Whether earlier multipliers may certify this function. Under degenerate constraints its own get worse."""
+    known = answer.certificate
+    return known.primal_infeasibility <= tol and known.primal - bound.certificate.dual <= tol * known.primal
 
 
 def _less_constraints(objective: Objective, active: int, limits: Limits) -> Limits:
