@@ -42,7 +42,7 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
         whole = inner if drawn is objective else _restated(objective, inner, least)
         if not inner.certificate.certified:
             return whole
-        limits, scores = limits.after(time.perf_counter() - started, len(inner.trace)), _scores(inner)
+        limits, scores = limits.after(time.perf_counter() - started, len(inner.trace)), inner._answer.fit
         outward = np.sign(objective.risk.target - drawn.risk.target) * scores
         if not whole.certificate.certified or outward.max() > drawn.risk.scale / 2:  # it has followed them out
             drawn = drawn_in(objective, least := 100 * drawn.risk.scale)
@@ -53,14 +53,10 @@ def solve(objective: Objective, engine: str | None, start: Solution | Array | No
         best, drawn = whole, drawn_in(objective, reach)
 
 
-def _scores(solution: Fitted) -> Array:
-    return solution._answer.scores[: solution._objective.size] + solution._answer.b
-
-
 def _restated(objective: Objective, inner: Fitted, least: float) -> Fitted:
     """The same function and multipliers, with what the true targets add to the primal and the dual value."""
     answer, known, true, near = inner._answer, inner.certificate, objective.risk, inner._objective.risk
-    scores = _scores(inner)
+    scores = inner._answer.fit
     losses = objective.unit * (true.losses(true.residuals(scores)) - near.losses(near.residuals(scores)))
     more_shares = np.abs(losses - objective.unit * answer.alpha * (true.target - near.target))
     more, rounding = float(losses.sum()), float(16 * EPS * np.abs(losses).sum())

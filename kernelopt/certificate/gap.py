@@ -40,6 +40,11 @@ class Answer:
     certificate: Certificate
     gamma: Array = field(default_factory=lambda: np.empty(0))  # the side constraints' multipliers
 
+    @property
+    def fit(self) -> Array:
+        """The scores of the rows that have a loss, with the intercept."""
+        return self.scores[: len(self.alpha)] + self.b
+
 
 def better(first: Answer | None, second: Answer | None) -> Answer | None:
     answers = [answer for answer in (first, second) if answer]

@@ -42,6 +42,11 @@ def best_intercepts(risk: Risk, scores: Array) -> tuple[float, float]:
     return (min(before.max(), b), max(after.min(), b)) if len(before) and len(after) else (b, b)
 
 
+def best_intercept(risk: Risk, scores: Array, intercept: bool) -> float:
+    """The middle of that interval, or zero for a model with no `intercept`."""
+    return sum(best_intercepts(risk, scores)) / 2 if intercept else 0.0
+
+
 def _where_residual_is(risk: Risk, pivots: Array, least: float, most: float) -> tuple[Array, Array]:
     """For each sample, the range of b that puts its residual between `least` and `most`."""
     one, other = pivots - risk.sign * least, pivots - risk.sign * most

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import frozen, used_columns, where_true
 from ..certificate import feasible
-from ..certificate.intercept import best_intercepts
+from ..certificate.intercept import best_intercept
 from ..spaces import FeatureSpace
 from .dual import Dual
 from .protocol import Iterate, Job
@@ -35,7 +35,7 @@ def coordinate_ascent(space: FeatureSpace, job: Job, patience: float) -> Iterato
     dual, curvature = Dual(risk, intercept, beta), space.squared_lengths + risk.stiffness + 1e-150
     table = np.column_stack([dual.wanted, dual.lower, dual.upper, risk.stiffness, curvature])
     dual.play(everything := np.arange(len(beta)), scores)
-    b, least, left = sum(best_intercepts(risk, scores)) / 2 if intercept else 0.0, 1.0, patience
+    b, least, left = best_intercept(risk, scores, intercept), 1.0, patience
     usual_curvature, usual_range, seed = curvature.mean(), np.mean(dual.upper - dual.lower), 0
     while left > 0:
         # A negative violation is the distance between the rows that could mend Σβ, when all are at their bounds.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..certificate.intercept import best_intercepts
+from ..certificate.intercept import best_intercept
 from ..spaces import Space
 from .protocol import Iterate, Job
 
@@ -21,7 +21,7 @@ def descent(space: Space, job: Job, drops_k: bool) -> Iterator[Iterate]:
     beta, stiffest = np.zeros(len(K)) if job.state is None else job.state, risk.stiffest
     for _ in range(_MOST_ITERATIONS):
         scores = K @ beta
-        r = risk.residuals(scores + (np.mean(best_intercepts(risk, scores)) if objective.intercept else 0))
+        r = risk.residuals(scores + best_intercept(risk, scores, objective.intercept))
         alpha = risk.cost * risk.loss.slope(r)
         mismatch = beta - risk.sign * alpha
         gradient = K @ mismatch

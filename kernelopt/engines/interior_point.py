@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import EPS, Array, squared_norms
 from ..certificate import estimate, snapped
-from ..certificate.intercept import best_intercepts
+from ..certificate.intercept import best_intercept
 from ..objective import Risk
 from .protocol import Iterate, Job
 from .steps import FeatureSteps, Steps
@@ -116,7 +116,7 @@ def _may_have_loss(risk: Risk, r: Array) -> Array:
 def _polished(risk: Risk, steps: Steps, alpha: Array) -> Iterator[Iterate]:
     """The method cannot start from multipliers at their bounds, but nearly optimal ones need only its finish."""
     scores = steps.scores(v := risk.sign * alpha)
-    b = sum(best_intercepts(risk, scores)) / 2 if steps.intercept else 0.0
+    b = best_intercept(risk, scores, steps.intercept)
     primal, gap = estimate(risk, scores + b, steps.inner(v, v, scores), alpha)
     if gap < _NEARLY * primal:
         yield from (Iterate(*exact, primal, gap, True) for exact in finish(risk, steps, v, b, alpha))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..certificate import estimate
-from ..certificate.intercept import best_intercepts
+from ..certificate.intercept import best_intercept
 from ..objective import Risk
 from ..roots import root_between
 from .protocol import Iterate, Job
@@ -72,7 +72,7 @@ def _start(risk: Risk, steps: Steps, guess: Array | None) -> tuple[Array, float,
     """The guess or zero, whichever has the lower objective, with its best intercept and its scores."""
 
     def start(v: Array, scores: Array) -> tuple[Array, float, Array]:
-        return v, sum(best_intercepts(risk, scores)) / 2 if steps.intercept else 0.0, scores
+        return v, best_intercept(risk, scores, steps.intercept), scores
 
     def objective(point: tuple[Array, float, Array]) -> float:
         v, b, scores = point

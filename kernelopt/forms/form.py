@@ -15,7 +15,7 @@ from scipy import linalg
 from .. import existence, inputs, outliers, parallel
 from ..arrays import EPS, Array, dense
 from ..certificate import Answer, better, constrained, judge, snapped
-from ..certificate.intercept import best_intercepts
+from ..certificate.intercept import best_intercept
 from ..certificate.record import ratio
 from ..errors import InputError, TooLarge
 from ..losses import Piecewise
@@ -109,7 +109,7 @@ class Form(ABC):
         objective, solution = self._objective, self._solve(solver, tol := inputs.tolerance(tol), solver_options)
         while isinstance(solution, Fitted) and not self._extra:
             # This program must keep its targets where they are, so outliers call for a smaller gap.
-            reach = outliers.reach_for(objective, solution._answer.scores + solution._answer.b)
+            reach = outliers.reach_for(objective, solution._answer.fit)
             needed = _SPARE * tol * outliers.share_within(objective, reach)
             if solution.certificate.relative_gap <= needed:
                 break
@@ -203,9 +203,9 @@ class Form(ABC):
         v, gamma = np.nan_to_num(self._function(instance)), self._gamma(instance)
         scores = np.nan_to_num(space.scores(v))
         if objective.sides:
-            b = np.mean(constrained.allowed_intercepts(SideSpace(objective, space), scores))
+            b = sum(constrained.allowed_intercepts(SideSpace(objective, space), scores)) / 2
         else:
-            b = np.mean(best_intercepts(risk, scores) if objective.intercept else 0)
+            b = best_intercept(risk, scores, objective.intercept)
         r = risk.residuals(scores[: objective.size] + b)
         alpha = self._multipliers(instance, r)
         exact = snapped(risk, alpha, r)

@@ -98,7 +98,7 @@ class Fitted(Solution):
     def _at_bound(self) -> Array:
         """Newton's α only nears its bound, and balancing moves any α a hair off it, so the residuals have a say."""
         risk, alpha = self._objective.risk, self._answer.alpha
-        r = risk.residuals(self._answer.scores[: len(alpha)] + self._answer.b)
+        r = risk.residuals(self._answer.fit)
         if risk.loss.differentiable and not risk.hard:
             meant = risk.cost * risk.loss.slope(r)
         else:

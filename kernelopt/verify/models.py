@@ -75,8 +75,8 @@ def c_lambda_equivalence(model: Model, lam: float | None = None, tol: float = 1e
 
 
 def _mean_loss(solution: Any) -> float:
-    objective, answer = solution._objective, solution._answer
-    return objective.unit * objective.risk.total(objective.risk.residuals(answer.scores[: objective.size] + answer.b))
+    risk = solution._objective.risk
+    return solution._objective.unit * risk.total(risk.residuals(solution._answer.fit))
 
 
 def absorbed_bias(model: Model, kernel: Kernel | None = None, tol: float = 1e-8) -> Report:
