@@ -357,3 +357,26 @@ def test_a_path_turns_to_cvxpy_as_a_solve_does(monkeypatch):
     (solution,) = nearly_constant(1).path(C=[100])
     assert solution.certificate.certified
     assert solution.solver.startswith(("OSQP", "CLARABEL"))
+
+
+def test_a_bound_that_cannot_bind_costs_no_digits():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 1, (150, 1))
+    rates = 0.01 * (np.sin(3 * x[:, 0]) + 0.1 * random.normal(size=150))
+    free = ko.svr(x, rates, epsilon=5e-4, kernel=kernels.Laplacian(10), C=1e4)
+    bounded = free.subject_to(value_at(x[:1], lower=-10))
+    assert bounded.solve().objective == pytest.approx(free.solve().objective, rel=2e-6)
+
+
+@pytest.mark.parametrize(("points", "C"), [(50, 1e4), (100, 100), (200, 1)])
+def test_convexity_on_a_fine_grid_against_concave_data(points, C):
+    random = np.random.default_rng(0)
+    x, grid = random.uniform(-1.7, 1.7, (150, 1)), np.linspace(-1.7, 1.7, points)[:, None]
+    y, bends = np.cos(x[:, 0]) + 0.1 * random.normal(size=150), np.diff(np.eye(points), 2, axis=0)
+    model = ko.kernel_ridge(x, y, C=C).subject_to(linear(bends, grid, lower=0))
+    values, vectors = np.linalg.eigh(model.kernel(np.vstack([x, grid])))
+    features = vectors[:, (kept := values > 1e-15 * values[-1])] * np.sqrt(values[kept])
+    w, b = cp.Variable(kept.sum()), cp.Variable()
+    total = cp.sum_squares(w) / 2 + C / 2 * cp.sum_squares(features[:150] @ w + b - y)
+    by_hand = C * cp.Problem(cp.Minimize(total / C), [(points**2 * bends @ features[150:]) @ w >= 0]).solve(cp.CLARABEL)
+    assert model.solve().objective == pytest.approx(by_hand, rel=1e-5)

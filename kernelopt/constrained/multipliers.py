@@ -5,7 +5,9 @@ wrong guess is corrected by a line search, which makes this a semismooth Newton 
 """
 
 import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,6 +17,7 @@ from .. import existence, memory, parallel, routing
 from ..arrays import EPS, Array
 from ..certificate import Answer, better
 from ..certificate.constrained import judge
+from ..certificate.record import ratio
 from ..errors import NotCertified
 from ..inputs import Limits
 from ..kernels.operands import dense_entries
@@ -26,7 +29,8 @@ from ..spaces.constrained import SideSpace
 from .conditioning import Conditioned
 
 _MOST_STEPS = 150
-_BY_CVXPY = 2_000  # points
+_NEAR = 1e-3  # a shortfall from which another attempt is likely to succeed
+_BY_CVXPY, _EXTENDED = 2_000, 10_000  # points, up to which to try the dual form, and long doubles
 _STIFFENING, _STIFFER_IN_W = 30, 1e-10
 
 
@@ -44,47 +48,77 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
     limits = _less_inner_features(objective, limits)
     if not objective.sides:
         return routing.solve(objective, engine, warm_start, limits)
-    trace: list[Step] = []
-    started, best = time.perf_counter(), None
-    bound: Answer | None = None  # the one with the highest dual value
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
         existence.refuse_conflicting_twins(objective)
-        side = _side_space(objective, _less_constraints(objective, 0, limits))
-        sides, gram = side.sides, side.space.gram
-        # The softest springs that rounding can tell from none, and how far a unit force moves each value.
-        floor = 100 * EPS * (abs(sides.A) @ (gram.noise + 1e-3 * gram.noise.mean())) ** 2 + 1e-150
-        stiff = floor
-        if isinstance(side.space, FeatureSpace):  # there ψ is never squared, but stiffer springs blur the multipliers
-            stiff = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
-            floor = _STIFFER_IN_W * stiff
+        search = _Search(objective, limits, bar, time.perf_counter())
+        for side in _side_spaces(objective, _less_constraints(objective, 0, limits)):
+            if solution := search.stiffen(side, engine, search.near_miss or warm_start):
+                return solution
+            if search.rounded:
+                continue
+            # Pairwise moves end at an edge of a flat optimum, so degenerate constraints can make them cycle.
+            by_pairs = search.trace[-1].solver == "working_set" and not (engine or objective.loss.quadratic)
+            if by_pairs and search.near_miss and (solution := search.stiffen(side, "interior_point", warm_start)):
+                return solution
+            break
+    # The dual form has no more digits, and knows no time limit.
+    if not (engine or search.rounded) and objective.expanded.size <= _BY_CVXPY and limits.seconds == np.inf:
+        from ..forms import Dual  # loads CVXPY
+
+        with suppress(NotCertified):
+            return cast(Fitted, Dual(objective).solve(tol=limits.tol))
+    assert search.best
+    raise not_certified(search.solution(search.best), [step.solver for step in search.trace])
+
+
+@dataclass
+class _Search:
+    objective: Objective
+    limits: Limits
+    progress: Progress
+    started: float
+    trace: list[Step] = field(default_factory=list)
+    best: Answer | None = None
+    bound: Answer | None = None  # the one with the highest dual value
+    near_miss: Fitted | None = None  # the last attempt's, to resume from
+    rounded: bool = False  # whether more digits might have helped an attempt
+
+    def stiffen(self, side: SideSpace, engine: str | None, start: Solution | Array | None) -> Fitted | None:
+        """The solution, if this certifies one or the user's limit is reached."""
+        objective, limits, sides = self.objective, self.limits, side.sides
+        floor, stiff = _least_softness(side)
         softness = stiff + 1e-2 * side.lengths**2 * ~sides.equal * (np.sum(~sides.equal) > 2)
-        gamma, point = np.zeros(len(floor)), None
-        alpha = routing.multipliers(objective, warm_start) if isinstance(warm_start, Solution) else warm_start
-        if isinstance(warm_start, Fitted) and warm_start._objective is objective:
-            gamma = warm_start._answer.gamma
-            softness = warm_start._resume if warm_start._resume is not None else stiff
+        gamma, point, nearest = np.zeros(len(floor)), None, None
+        alpha = routing.multipliers(objective, start) if isinstance(start, Solution) else start
+        if isinstance(start, Fitted) and start._objective is objective:
+            gamma = start._answer.gamma
+            softness = start._resume if start._resume is not None else stiff
         stretched, refusals = sides.equal | (gamma > 0), 0
         for _ in range(_MOST_STEPS):
             stretched &= ~side.idle
             target, active = side.level + softness * gamma, np.flatnonzero(stretched)
             left = _less_constraints(objective, len(active), limits)
-            problem = Conditioned(side, active, target[active], softness[active])
-            left = left.after(time.perf_counter() - started, 0)._replace(iterations=np.inf, progress=False)
+            try:
+                problem = Conditioned(side, active, target[active], softness[active])
+            except np.linalg.LinAlgError:  # the springs are too stiff for these digits
+                break
+            left = left.after(time.perf_counter() - self.started, 0)._replace(iterations=np.inf, progress=False)
             try:
                 inner = routing.solve(problem.objective, engine, alpha, left._replace(tol=limits.tol / 4))
             except NotCertified as error:
                 inner = error.solution
             v, b, alpha, forces = problem.recover(inner)
             answer = judge(side, v, alpha, forces, limits.tol)
-            nearest = answer
-            if bound and not answer.certificate.certified and _closes(answer, bound, limits.tol):
-                nearest = better(answer, judge(side, v, bound.alpha, bound.gamma, limits.tol)) or answer
-            bound = answer if not bound or answer.certificate.dual > bound.certificate.dual else bound
-            best, certificate = better(best, nearest), nearest.certificate
-            trace.append(Step(inner.solver, time.perf_counter() - started, certificate.primal, certificate.dual))
-            bar.update(inner.solver, certificate.shortfall)
-            if certificate.certified or trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
-                return Fitted(objective, nearest, inner.solver, tuple(trace), softness)
+            offered = self._offer(side, v, answer, inner.solver)
+            if (
+                offered.certificate.certified
+                or self.trace[-1].seconds >= limits.seconds
+                or len(self.trace) >= limits.iterations
+            ):
+                return self.solution(offered, softness)
+            gains = not nearest or answer.certificate.shortfall < 0.8 * nearest.certificate.shortfall
+            if (nearest := better(nearest, answer)) is answer and answer.certificate.shortfall < _NEAR:
+                self.near_miss = self.solution(answer, softness)
 
             if not problem.length:  # of equally good intercepts, the one that suits the constraints
                 b = float(np.clip(answer.b, *inner.intercept_interval))
@@ -93,28 +127,43 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
             length = 1.0 if agrees or point is None else _line_search(side, point, new, target, softness)
             point = new if point is None else point.toward(new, length)
             if agrees or not length:
-                refusals += (softness == floor).all()
+                refusals += (softness == floor).all() and not gains
                 gamma, softness = answer.gamma, np.maximum(softness / _STIFFENING, floor)
                 stretched = sides.equal | (gamma > 0) | (side.values(point.scores, point.b) < side.level)
             else:
                 stretched = sides.equal | (side.values(point.scores, point.b) < target)
             if refusals > 3:
                 break
-    assert isinstance(best, Answer)
-    # Degenerate constraints can make the steps cycle, which CVXPY's solvers do not. They have no more digits, though.
-    rounded = best.certificate.rounding > limits.tol * best.certificate.primal
-    if engine is None and objective.expanded.size <= _BY_CVXPY and not rounded:
-        from ..forms import Dual  # loads CVXPY
+        self.rounded |= not nearest or nearest.certificate.rounding > 0.1 * limits.tol * nearest.certificate.primal
+        return None
 
-        with suppress(NotCertified):
-            return cast(Fitted, Dual(objective).solve(tol=limits.tol))
-    raise not_certified(Fitted(objective, best, inner.solver, tuple(trace)), [step.solver for step in trace])
+    def _offer(self, side: SideSpace, v: Array, answer: Answer, solver: str) -> Answer:
+        """That answer, or its function with earlier multipliers. Under degenerate constraints its own get worse."""
+        own, bound, tol = answer.certificate, self.bound or answer, self.limits.tol
+        self.bound = answer if own.dual > bound.certificate.dual else bound
+        if (
+            not own.certified
+            and max(own.primal_infeasibility, ratio(own.primal - bound.certificate.dual, own.primal)) <= tol
+        ):
+            answer = better(answer, judge(side, v, bound.alpha, bound.gamma, tol)) or answer
+        self.best, known = better(self.best, answer), answer.certificate
+        self.trace.append(Step(solver, time.perf_counter() - self.started, known.primal, known.dual))
+        self.progress.update(solver, known.shortfall)
+        return answer
+
+    def solution(self, answer: Answer, softness: Array | None = None) -> Fitted:
+        return Fitted(self.objective, answer, self.trace[-1].solver, tuple(self.trace), softness)
 
 
-def _closes(answer: Answer, bound: Answer, tol: float) -> bool:
-    """Whether earlier multipliers may certify this function. Under degenerate constraints its own get worse."""
-    known = answer.certificate
-    return known.primal_infeasibility <= tol and known.primal - bound.certificate.dual <= tol * known.primal
+def _least_softness(side: SideSpace) -> tuple[Array, Array]:
+    """Of the springs that rounding can tell from rigid ones: at the end, and to start with."""
+    noise = side.space.gram.noise
+    floor = 100 * EPS * (abs(side.sides.A) @ (noise + 1e-3 * noise.mean())) ** 2 + 1e-150
+    if not isinstance(side.space, FeatureSpace):
+        return floor / _STIFFENING, floor
+    # There ψ is never squared, but stiffer springs blur the multipliers.
+    stiff = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
+    return _STIFFER_IN_W * stiff, stiff
 
 
 def _less_constraints(objective: Objective, active: int, limits: Limits) -> Limits:
@@ -146,11 +195,15 @@ def _less(limits: Limits, own: float, most: float, rows: int, what: str) -> Limi
     return limits._replace(memory=budget - own)
 
 
-def _side_space(objective: Objective, limits: Limits) -> SideSpace:
+def _side_spaces(objective: Objective, limits: Limits) -> Iterator[SideSpace]:
+    """The fastest first, then those that keep more digits."""
     expanded = objective.expanded
     phi = objective.kernel.feature_map(expanded.X)
-    explicit = phi and phi.size <= WIDEST and 40 * phi.size * expanded.size <= memory.budget(limits.memory)
-    return SideSpace(objective, FeatureSpace(expanded) if explicit else KernelSpace(expanded, "fast"))
+    if phi and phi.size <= WIDEST and 40 * phi.size * expanded.size <= memory.budget(limits.memory):
+        yield SideSpace(objective, FeatureSpace(expanded))
+        return
+    yield SideSpace(objective, KernelSpace(expanded, "fast"))
+    yield SideSpace(objective, KernelSpace(expanded, "extended" if expanded.size <= _EXTENDED else "exact"))
 
 
 def _line_search(side: SideSpace, old: _Point, new: _Point, target: Array, softness: Array) -> float:
