@@ -15,8 +15,8 @@ class TooLarge(InputError):
     """The request would pass a size limit. Nothing has been allocated."""
 
 
-class NoProgram(InputError):
-    """A loss of the user's cannot be written in CVXPY."""
+class Unavailable(InputError):
+    """The request needs what this model or solution lacks: CVXPY expressions for its loss, or its training rows."""
 
 
 class NoSolution(InputError):

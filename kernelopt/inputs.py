@@ -163,9 +163,8 @@ def column_position(label: Any, columns: Columns) -> Any:
     return position
 
 
-def column_order(X: Any, trained: Columns) -> list[int] | None:
-    """Where each training column stands in the data frame X; None if nothing needs to move."""
-    given = column_names(X)
+def column_order(given: Columns, trained: Columns) -> list[int] | None:
+    """Where each training column stands among those `given`; None if nothing needs to move."""
     if trained is None or given is None or given == trained:
         return None
     position = {label: index for index, label in enumerate(given)}

@@ -6,7 +6,9 @@ import time
 
 import numpy as np
 import psutil
+from scipy import sparse
 
+from .arrays import Points
 from .errors import InputError, TooLarge
 
 _UNITS = {"B": 1, "KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12, "KIB": 2**10, "MIB": 2**20, "GIB": 2**30}
@@ -58,3 +60,9 @@ def require_budget(limit: float | str | None, needed: float, what: str) -> None:
     """Refuse a user's `limit` that cannot hold what is `needed` however little else is kept."""
     if limit is not None and budget(limit) < needed:
         raise TooLarge(f"memory={limit!r} is less than the {describe(needed)} that {what}. Give at least that much.")
+
+
+def working_copies(sample: Points, count: int) -> float:
+    """The bytes that an engine needs for its copies of so many rows like these, and for its per-row vectors."""
+    per_row = (48 if sparse.issparse(sample) else 32) * sample.size / sample.shape[0]
+    return (per_row + 600) * count + SMALLEST_BUDGET / 2

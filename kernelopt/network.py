@@ -80,9 +80,9 @@ def rbf_network(
     return model
 
 
-def features_fit(count: int, width: int, limit: float | str | None = None) -> bool:
-    """Whether φ(X) of so many rows, its working copies and a step's factors can be held."""
-    return 24 * width * (count + 8 * width) < memory.budget(limit) and width <= WIDEST
+def features_fit(count: int, width: int, limit: float | str | None = None, beside: float = 0) -> bool:
+    """Whether φ(X) of so many rows, its working copies and a step's factors can be held `beside` so many bytes."""
+    return 24 * width * (count + 8 * width) + beside < memory.budget(limit) and width <= WIDEST
 
 
 def _source(X: Any, y: Any, weights: Any, kernel: Kernel, loss: Loss) -> rows.Rows:
@@ -168,7 +168,9 @@ class NetworkModel(Model):
         streams = 0 < terms.penalty_weight and terms.loss_weight < np.inf
         if solver == streaming.ENGINE and not streams:
             raise InputError(f"solver={solver!r} needs a finite C and lam > 0. Leave the solver out.")
-        fits = features_fit(count, width, limits.memory) and (self._source.local or count <= statement.GATHERED_ROWS)
+        beside = memory.working_copies(self._survey.sample.X, count) + memory.SMALLEST_BUDGET / 4
+        fits = features_fit(count, width, limits.memory, 0 if limits.memory is None else beside)
+        fits &= self._source.local or count <= statement.GATHERED_ROWS
         repays = self._one_of_many or (terms.loss.quadratic and width <= _NARROW)
         repays |= isinstance(terms.kernel, CentersOnFeatures)  # whose digits the engines keep better
         cheap = count * terms.kernel.projection.size < _CHEAP

@@ -53,7 +53,7 @@ class Predictor:
             return method(self, X)
         from .rows.distributed import as_array
 
-        order, X = inputs.column_order(X, self.columns), as_array(X)
+        order, X = inputs.column_order(inputs.column_names(X), self.columns), as_array(X)
         X = X if order is None else X[:, order]
         empty = method(self, np.empty((0, *X.shape[1:])))
         shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from . import existence, memory, parallel
 from .arrays import EPS, Array
@@ -171,8 +170,8 @@ def multipliers(objective: Objective, earlier: Solution) -> Array:
 
 def _spare_memory(objective: Objective, limit: float | str | None) -> float:
     """What is left of the budget for kernel values and factors, after the copies of X and the per-row vectors."""
-    X, budget = objective.X, memory.budget(limit)
-    needed = (12 if sparse.issparse(X) else 8) * 4 * X.size + 600 * objective.size + memory.SMALLEST_BUDGET / 2
+    budget = memory.budget(limit)
+    needed = memory.working_copies(objective.X, objective.size)
     spare = max(budget - needed, budget / 4 if limit is None else 0)
     if limit is not None:
         least = needed + max(Planner(objective, spare).least_memory, memory.SMALLEST_BUDGET / 4)

@@ -10,11 +10,15 @@ from .arrays import Array, Points
 from .solution import Solution
 
 
-def get_scorer(scoring: Any, classifies: bool) -> Any:
-    """scikit-learn's, except for accuracy: its checks of the labels take a tenth of a whole grid's time."""
-    if not (isinstance(scoring, str) and scoring == "accuracy"):
+def get_scorer(scoring: Any, labels: Array | None) -> Any:
+    """scikit-learn's, except that its accuracy is slow to check labels, and its log loss needs all in each fold."""
+    if scoring == "neg_log_loss" and labels is not None:
+        return metrics.make_scorer(
+            metrics.log_loss, response_method="predict_proba", greater_is_better=False, labels=labels
+        )
+    if scoring != "accuracy":
         return metrics.get_scorer(scoring)
-    if not classifies:
+    if labels is None:
         raise ValueError('accuracy is for classes, and this is a regression. Use "r2", or leave scoring out.')
     return _accuracy
 

@@ -61,7 +61,7 @@ def check_loss(loss: Loss) -> None:
             _require(expression.is_convex(), f"{name} must be convex by CVXPY's rules")
             _require_close(expression.value, expected, 1e-9, f"{name} disagrees with its array version")
     X = _sample()
-    y = X[:, 0] * X[:, 1] + X[:, 2]
+    y = (X[:, 0] * X[:, 1] + X[:, 2]) * (1 + getattr(loss, "epsilon", 0))  # so that no tube holds them all
     intercept = loss.classifies or loss.lower < 0 < loss.upper  # or it alone would remove all of the loss
     _require_routes_agree(Model(X, y > 0 if loss.classifies else y, loss=loss, intercept=intercept))
 

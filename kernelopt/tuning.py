@@ -196,7 +196,7 @@ def fold_scores(
             return np.stack(found, axis=1), data.weights[objectives[0].rows]
     inputs.require_order("groups", groups, data.index)
     try:
-        scorer = get_scorer(scoring, data.classes is not None), labels_for(scoring, data.classes)
+        scorer = get_scorer(scoring, labels := labels_for(scoring, data.classes)), labels
         splits = splits_of(cv, data.y[:, None], data.y, data.classes is not None, groups)
         folds = [[np.arange(len(data.y))[part][data.weights[part] > 0] for part in split] for split in splits]
     except ValueError as error:

@@ -129,3 +129,8 @@ def test_rows_that_streaming_cannot_certify_are_gathered():
     solution = ko.rbf_network(da.from_array(rows, (200, 2)), targets, centers=20, **settings).solve()
     assert solution.solver != "streaming"
     assert solution.objective == pytest.approx(ko.Model(rows, targets, **settings).solve().objective, rel=2e-6)
+
+
+def test_every_check_runs_or_says_that_it_cannot():
+    reports = ko.verify.all(ko.rbf_network(da.from_array(X[::100], chunks=20), y[::100], centers=5))
+    assert reports.holds and reports["intercept_recovery"].empty and not reports["sensitivity"].empty

@@ -229,3 +229,14 @@ def test_a_row_on_the_boundary_goes_where_scikit_learn_puts_it():
     for X, y, new in ([[0], [2]], "ab", [[1]]), ([[0], [2], [4]], "abc", [[1], [3]]):
         ours, peer = (make.SVC(kernel="linear").fit(X, [*y]) for make in (estimators, svm))
         assert_array_equal(ours.predict(new), peer.predict(new))
+
+
+@pytest.mark.parametrize("labels", [[0, 1], pd.date_range("2020", periods=2)], ids=["numbers", "dates"])
+def test_columns_whose_labels_are_not_text_are_matched_too(labels, tmp_path):
+    rows, y = ko.datasets.moons(60)
+    frame = pd.DataFrame(rows, columns=labels)
+    (fitted := ko.estimators.SVC().fit(frame, y)).save(tmp_path / "svc.ko")
+    for estimator in (fitted, ko.load(tmp_path / "svc.ko")):
+        assert_allclose(estimator.decision_function(frame.iloc[:, ::-1]), estimator.decision_function(rows))
+        with pytest.raises(ko.InputError, match="columns differ"):
+            estimator.predict(frame.set_axis([5, 6], axis=1))

@@ -253,3 +253,12 @@ def test_repeated_entries_of_a_boolean_matrix_count_once():
 def test_an_empty_memory_map_has_no_predictions(tmp_path):
     rows = np.memmap(tmp_path / "rows", np.float64, "w+", shape=X.shape)
     assert ko.svm(X, Y).solve().predict(rows[:0]).shape == (0,)
+
+
+def test_scales_labeled_in_another_order_than_the_columns_are_refused():
+    rows, labels = ko.datasets.moons(30)
+    sigma = (frame := pd.DataFrame(rows, columns=["a", "b"])).std()
+    expected = ko.svm(rows, labels, kernel=ko.kernels.Gaussian(sigma.tolist())).solve().objective
+    assert ko.svm(frame, labels, kernel=ko.kernels.Gaussian(sigma)).solve().objective == pytest.approx(expected)
+    with pytest.raises(ko.InputError, match="another order"):
+        ko.svm(frame, labels, kernel=ko.kernels.Gaussian(sigma[::-1]))

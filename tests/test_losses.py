@@ -98,7 +98,7 @@ def test_a_one_sided_regression_loss_conforms():
     class Shortfall(losses.Piecewise):
         lower, upper = 0.0, 1.0
 
-    ko.testing.check_loss(Shortfall())
+    check_loss(Shortfall())
 
 
 def test_checks_that_need_cvxpy_are_empty_for_a_loss_without_it():
@@ -109,3 +109,7 @@ def test_checks_that_need_cvxpy_are_empty_for_a_loss_without_it():
     assert reports["strong_duality"].empty
     assert reports["kkt"].holds
     assert not reports["kkt"].empty
+
+
+def test_a_wide_tube_conforms():
+    check_loss(losses.EpsilonInsensitive(10))

@@ -308,3 +308,17 @@ def test_centers_on_features_have_the_output_weights_of_their_function():
             assert weights @ model.kernel.kernel(rows[:centers]) @ weights == pytest.approx(
                 solution.w @ solution.w, rel=1e-5
             )
+
+
+def test_rows_too_wide_to_copy_within_the_budget_are_streamed():
+    model = ko.rbf_network(*regression(4000, 400), centers=10, loss=losses.Squared())
+    assert (solution := model.solve(memory="45 MB")).solver == "streaming"
+    assert solution.objective == pytest.approx(model.solve().objective, rel=2e-6)
+
+
+def test_weak_duality_does_not_build_the_gram_matrix():
+    model = ko.rbf_network(*classification(10_000), centers=10)
+    tracemalloc.start()
+    report, peak = ko.verify.weak_duality(model), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert report.holds and peak < 1e8

@@ -202,3 +202,21 @@ def test_a_search_tunes_the_loss_of_a_network():
     assert network.get_params()["loss__tau"] == 0.5
     with pytest.raises(ko.InputError, match="loss__tau"):
         network.set_params(loss__delta=1)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "average_precision", "neg_log_loss", "neg_brier_score"])
+@pytest.mark.parametrize("labels", [["no", "yes"], [1, 2]], ids=str)
+def test_a_named_score_of_an_estimator_takes_the_larger_label_as_positive(labels, scoring):
+    X, y = regression(90)
+    plain = ko.estimators.KernelLogisticRegression(kernel=KERNEL)
+    expected = cross_val_score(plain, X, positive := (y > 0.7).astype(int), scoring=scoring, cv=3)
+    tuned = ko.estimators.KernelLogisticRegressionCV(Cs=[1], kernel=KERNEL, scoring=scoring, cv=3)
+    assert_allclose(tuned.fit(X, np.array(labels)[positive]).scores_[:, 0], expected, rtol=1e-3)
+    assert tuned.classes_.tolist() == labels
+
+
+def test_the_log_loss_of_one_held_out_row():
+    X, y = classification(12)
+    found = ko.kernel_logistic(X, y, kernel=KERNEL).cross_validate(C=[1], cv="loo", scoring="neg_log_loss")
+    margin = y[0] * ko.kernel_logistic(X[1:], y[1:], kernel=KERNEL).solve().decision_function(X[:1])[0]
+    assert found.scores[0, 0] == pytest.approx(-np.logaddexp(0, -margin), rel=1e-3)

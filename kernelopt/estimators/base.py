@@ -41,6 +41,11 @@ def _is_clean(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64
 
 
+def _labels(X: Any) -> inputs.Columns:
+    """As text, which a file can hold."""
+    return (columns := inputs.column_names(X)) and tuple(map(str, columns))
+
+
 def side_by_side(rows: int, kernel: Kernel) -> bool:
     """Whether problems are too small to keep two threads busy, and yet not mostly Python, nor call a user's."""
     return 800 < rows < 5_000 and not has_user_code(kernel)
@@ -59,6 +64,7 @@ class Estimator(BaseEstimator):
     solutions_: Sequence[Solution]
     _several_targets: ClassVar[bool] = False
     _axes = 0  # of the training samples as an array; 0 in a file from before 0.2.5, whose lists NumPy converted
+    _columns: inputs.Columns = None  # a data frame's labels if they are not text, which scikit-learn ignores
     _merged: joint.Merged | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -92,9 +98,10 @@ class Estimator(BaseEstimator):
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
         clean = _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
         clean = clean and not options["y_numeric"]
+        columns = _labels(X)
         X, input_options = self._samples(X, 2)
         X, y = validate_data(self, X, y, skip_check_array=clean, **input_options, **options)
-        self._axes = X.ndim
+        self._axes, self._columns = X.ndim, None if hasattr(self, "feature_names_in_") else columns
         return X, y, inputs.weights(sample_weight, len(y))
 
     def _samples(self, X: Any, axes: int) -> tuple[Any, dict[str, Any]]:
@@ -163,7 +170,8 @@ class Estimator(BaseEstimator):
     def _scores(self, X: Any, then: Any = lambda scores: scores) -> Array:
         """`then` of the solutions' scores, a block of rows at a time."""
         check_is_fitted(self, "solutions_")
-        X, options = self._samples(X, self._axes)
+        order = self._columns and inputs.column_order(_labels(X), self._columns)
+        X, options = self._samples(np.asarray(X)[:, order] if order else X, self._axes)
         X = validate_data(self, X, reset=False, skip_check_array=_is_clean(X), **options)
         count = len(self.solutions_)
         blocks = spans(X.shape[0], min(max(2048, 2**21 // count), 1 + 2**24 // count))
@@ -212,7 +220,8 @@ class Estimator(BaseEstimator):
             "solutions": [solution._record() for solution in self.solutions_],
             "estimator": type(self).__name__,
             "parameters": parameters,
-            "attributes": fitted | {"_layers": self._layers, "_intercepts": self._intercepts, "_axes": self._axes},
+            "attributes": fitted
+            | {name: getattr(self, name) for name in ("_layers", "_intercepts", "_axes", "_columns")},
         }
         storage.write(path, content)
 

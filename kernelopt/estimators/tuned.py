@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import get_scorer
 from sklearn.utils.parallel import Parallel, delayed
 
 from .. import inputs, parallel, tuning
 from ..arrays import Array, Points
 from ..errors import InputError
+from ..scoring import get_scorer, labels_for
 from .base import Classifier
 from .smooth import KernelLogisticRegression
 from .svm import SVC
@@ -52,14 +52,19 @@ class _Tuned(Classifier):
         self.C_ = float(grid.values[grid.winner(self.scores_.mean(axis=0))[1]])
 
     def _fold(self, X: Points, y: Array, weights: Array, grid: tuning.Grid, train: Array, test: Array) -> list[float]:
-        own, scorer, scores = copy.copy(self), get_scorer(self.scoring or "accuracy"), []
+        own, scoring, scores = copy.copy(self), self.scoring or "accuracy", []
+        renamed = len(self.classes_) == 2 and isinstance(scoring, str)
+        weighted = {"sample_weight": weights[test]} if np.ptp(weights) else {}
         X_train, X_test = (
             X[rows][:, train] if self.__sklearn_tags__().input_tags.pairwise else X[rows] for rows in (train, test)
         )
         for _ in own._fits(X_train, y[train], weights[train], grid):
+            scored: Any = copy.copy(own)
             for name in {"feature_names_in_", "n_features_in_"} & vars(own).keys():  # the rows are checked already
-                delattr(own, name)
-            scores.append(scorer(own, X_test, y[test], **{"sample_weight": weights[test]} if np.ptp(weights) else {}))
+                delattr(scored, name)
+            scored.classes_ = labels_for(scoring, own.classes_) if renamed else own.classes_
+            truth = scored.classes_[own._numbers(y[test])] if renamed else y[test]
+            scores.append(get_scorer(scoring, scored.classes_)(scored, X_test, truth, **weighted))
         return scores
 
     def _fits(self, X: Points, y: Array, weights: Array, grid: tuning.Grid) -> Iterator[None]:

@@ -41,7 +41,7 @@ def read(domain: Domain, name: str, X: Any, trained: Points = None, columns: inp
     """A checked private copy of X. With `trained`, it must match those points and their `columns`."""
     if isinstance(X, PrecomputedRows):
         return X
-    order = inputs.column_order(X, columns)
+    order = inputs.column_order(inputs.column_names(X), columns)
     as_objects = domain <= Domain.OBJECTS and not (_is_numeric_table(X) if trained is None else trained.dtype != object)
     points = _objects(name, X) if as_objects else inputs.matrix(name, X)
     if order is not None:

@@ -57,7 +57,24 @@ class Radial(Kernel):
                 f"The kernel has {np.size(rates)} per-feature scales but X has {X.shape[1]} columns. "
                 "Give one per column, or a single number."
             )
+        if (labels := self._labels) and columns and labels != columns and set(labels) == set(columns):
+            raise InputError(
+                "The kernel's per-feature scales have X's column labels in another order, and are matched by position. "
+                "Pass scales[X.columns]."
+            )
         return super().resolved(X, weights, columns)
+
+    _labels: ClassVar[inputs.Columns] = None  # of per-feature scales that came as a series
+
+    def _set_scales(self, name: str) -> None:
+        """Check this field, which is a positive number or one per feature."""
+        if np.ndim(value := getattr(self, name)) == 0:
+            vars(self)[name] = inputs.scalar(name, value)
+            return
+        if (values := inputs.floats(name, value)).ndim != 1 or not (values > 0).all():
+            raise InputError(f"{name}={value!r} is not allowed. Give a number > 0, or a list with one per feature.")
+        labels = inputs.row_labels(value)
+        vars(self).update({name: frozen(values), "_labels": None if labels is None else tuple(labels.tolist())})
 
     # A matrix product gives −factor·d2 for free, from which a subclass may have a shorter way to its profile.
     _factor: ClassVar[float] = 1.0
@@ -139,16 +156,6 @@ class Radial(Kernel):
         return plain(dtype=dtype, relative_error=lambda values: np.sqrt(peak * np.abs(values)))
 
 
-def _scales(name: str, value: Any) -> Any:
-    """A positive number, or one per feature."""
-    if np.ndim(value) == 0:
-        return inputs.scalar(name, value)
-    values = inputs.floats(name, value)
-    if values.ndim != 1 or not (values > 0).all():
-        raise InputError(f"{name}={value!r} is not allowed. Give a number > 0, or a list with one per feature.")
-    return frozen(values)
-
-
 def _norm(a: Formula, b: Formula, factors: Any) -> Formula:
     if np.ndim(factors) == 0:
         return Formula("‖$a − $b‖", r"\lVert $a - $b \rVert").fill(a=a, b=b)
@@ -183,10 +190,10 @@ class Gaussian(_Exponential):
         gamma = None if isinstance(self.gamma, str) and self.gamma == "scale" else self.gamma
         if self.sigma is not None and gamma is not None:
             raise InputError(f"Both sigma={self.sigma!r} and gamma={gamma!r} are given. Give one: gamma = 1/(2σ²).")
-        vars(self).update(
-            sigma=None if self.sigma is None else _scales("sigma", self.sigma),
-            gamma=None if gamma is None else _scales("gamma", gamma),
-        )
+        vars(self).update(gamma=gamma)
+        for name in ("sigma", "gamma"):
+            if getattr(self, name) is not None:
+                self._set_scales(name)
 
     def rates(self) -> Array | float:
         if self.sigma is None and self.gamma is None:
@@ -260,7 +267,7 @@ class Laplacian(_Exponential):
     metric, _fused = "cityblock", DECAYS
 
     def __post_init__(self) -> None:
-        vars(self).update(gamma=_scales("gamma", self.gamma))
+        self._set_scales("gamma")
 
     def rates(self) -> Array | float:
         return self.gamma
@@ -283,7 +290,7 @@ class Matern(Radial):
     def __post_init__(self) -> None:
         if inputs.scalar("nu", self.nu) not in (0.5, 1.5, 2.5):
             raise InputError(f"nu={self.nu!r} has no closed form here. Give 0.5, 1.5 or 2.5, or use Gaussian.")
-        vars(self).update(length_scale=_scales("length_scale", self.length_scale))
+        self._set_scales("length_scale")
 
     @property
     def steepness(self) -> float:

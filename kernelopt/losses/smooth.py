@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from ..arrays import Array
-from ..errors import NoProgram
+from ..errors import Unavailable
 from ..notation import SUM, Formula
 from .base import Loss
 
@@ -23,11 +23,11 @@ class Smooth(Loss):
 
     def cvxpy_value(self, r: Any) -> Any:
         """ℓ of each entry of a CVXPY expression."""
-        raise NoProgram(f"{self!r} has no cvxpy_value method. Define it, or use model.solve().")
+        raise Unavailable(f"{self!r} has no cvxpy_value method. Define it, or use model.solve().")
 
     def cvxpy_conjugate(self, a: Any) -> Any:
         """ℓ* of each entry of a CVXPY expression."""
-        raise NoProgram(f"{self!r} has no cvxpy_conjugate method. Define it, or use model.solve().")
+        raise Unavailable(f"{self!r} has no cvxpy_conjugate method. Define it, or use model.solve().")
 
 
 @dataclass(frozen=True)

@@ -230,7 +230,7 @@ def not_certified(solution: Solution, tried: list[str], advice: str = "") -> Not
         advice += "Test your loss with ko.testing.check_loss. "
     if any("side constraints" in assumption for assumption in certificate.assumptions):
         advice += "If C=inf, check that the constraints allow zero loss. " * (certificate.primal_infeasibility > 1e-3)
-        advice += "Constraints on points very close together lose digits: use a larger step or fewer points, "
+        advice += "If constraints are on points very close together, use a larger step or fewer points, "
         advice += "or pin them to a narrow range instead of one value. "
     return NotCertified(
         f"No route ({', '.join(dict.fromkeys(tried))}) could prove an answer within tol={certificate.tol:g}; the best "

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import NoProgram, NotCertified, TooLarge
+from ..errors import NotCertified, TooLarge, Unavailable
 from ..kernels.centers import Centers
 from ..model import Model
 from .duality import complementary_slackness, intercept_recovery, kkt, sensitivity, strong_duality, weak_duality
@@ -51,6 +51,6 @@ def all(model: Model) -> Reports:
         try:
             if not (report := check(subject)).empty:
                 reports[check.__name__] = report
-        except (TooLarge, NotCertified, NoProgram) as error:
+        except (TooLarge, NotCertified, Unavailable) as error:
             reports[check.__name__] = Report(f"{check.__name__} could not be run.", True, {}, str(error), empty=True)
     return reports

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from .. import inputs
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, Points, spans
 from ..certificate import feasible
 from ..constrained.multipliers import solve
-from ..errors import InputError, NoSolution, NotCertified
+from ..errors import InputError, NoSolution, NotCertified, Unavailable
+from ..kernels import Kernel
+from ..kernels.centers import Centers
 from ..losses import Piecewise
 from ..model import Model
 from ..objective import Objective
@@ -38,25 +40,34 @@ def weak_duality(model: Model, alpha: Any = None, coef: Any = None, b: float = 0
     if risk.hard and coef is None:  # a random function would not be feasible
         solution = model.solve()
         coef, b = solution.coef, solution.intercept
-    K = objective.kernel(objective.X)
+    kernel, X, count = objective.kernel, objective.X, objective.size
     if alpha is None:
-        multipliers = feasible(
-            risk, (1 / np.trace(K) if risk.hard else risk.cost) * random.uniform(-1, 1, len(K)), objective.intercept
-        )
+        size = 1 / kernel.evaluator(X, "exact").whole().diagonal(X).sum() if risk.hard else risk.cost
+        multipliers = feasible(risk, size * random.uniform(-1, 1, count), objective.intercept)
     else:
         multipliers = objective.gathered("alpha", alpha) / objective.unit
-    v = random.normal(size=len(K)) / len(K) if coef is None else objective.gathered("coef", coef)
+    v = random.normal(size=count) / count if coef is None else objective.gathered("coef", coef)
     b = inputs.scalar("b", b, signed=True) * objective.intercept - objective.offset
     beta, (lower, upper) = risk.sign * multipliers, risk.box
-    primal = objective.unit * (v @ K @ v / 2 + risk.total(risk.residuals(K @ v + b)))
-    if risk.hard and risk.loss.slack(risk.residuals(K @ v + b)).max() > 1e-6 * risk.scale:
+    scores, implied, sizes = _products(kernel, X, v, beta)
+    primal = objective.unit * (v @ scores / 2 + risk.total(risk.residuals(scores + b)))
+    if risk.hard and risk.loss.slack(risk.residuals(scores + b)).max() > 1e-6 * risk.scale:
         return Report(claim, True, {}, "With C=inf the function must have zero loss, and this one has not.", empty=True)
-    dual = objective.unit * (multipliers @ risk.target - risk.conjugates(multipliers).sum() - beta @ K @ beta / 2)
-    tolerance = 1e-12 * (abs(primal) + objective.unit * np.abs(beta) @ np.abs(K) @ np.abs(beta))
+    dual = objective.unit * (multipliers @ risk.target - risk.conjugates(multipliers).sum() - beta @ implied / 2)
+    tolerance = 1e-12 * (abs(primal) + objective.unit * np.abs(beta) @ sizes)
     miss = max(np.max(lower - multipliers), np.max(multipliers - upper), abs(beta.sum()) * objective.intercept, 0)
     figures = {"primal": primal, "dual": dual, "dual infeasibility": objective.unit * miss, "tolerance": tolerance}
     note = "This α is not feasible, so the claim does not cover it." * bool(miss > 1e-9 * np.abs(beta).sum())
     return Report(claim, bool(dual <= primal + tolerance), figures, note)
+
+
+def _products(kernel: Kernel, X: Points, v: Array, beta: Array) -> Array:
+    """K·v, K·β and the size of the second's terms, without holding K."""
+    if isinstance(kernel, Centers):
+        features = kernel.features(X)
+        return np.array([A @ (u @ A) for A, u in ((features, v), (features, beta), (abs(features), abs(beta)))])
+    blocks = (kernel(X[rows], X) for rows in spans(len(v), 1 + 2**24 // len(v)))
+    return np.hstack([[K @ v, K @ beta, np.abs(K) @ np.abs(beta)] for K in blocks])
 
 
 def strong_duality(
@@ -70,9 +81,10 @@ def strong_duality(
     require_model(model)
     form = model.dual()
     require_own(model, primal=primal, dual=dual)
+    dual = dual or form.solve(tol=tol)  # first, since its size limit is the tighter
     if primal is None:
         primal = (model.representer() if model.kernel.dimension(model.X) is None else model.primal()).solve(tol=tol)
-    lowest, dual = primal.objective, dual or form.solve(tol=tol)
+    lowest = primal.objective
     form.variables["alpha"].value = alpha = dual.alpha[model.sample_weight > 0]
     highest = form.problem.objective.value if not model._objective.sides else np.nan
     X = model._objective.X
@@ -134,9 +146,10 @@ def sensitivity(model: Model, row: int | None = None, solution: Solution | None 
     require_model(model)
     require_own(model, solution=solution)
     objective, solution = model._objective, solution or model.solve(tol)
+    alpha, free = np.asarray(solution.alpha), np.asarray(solution.free)  # which may be Dask's
     if row is None:
-        candidates = solution.free if len(solution.free) else objective.rows
-        row = int(candidates[np.abs(solution.alpha[candidates]).argmax()])
+        candidates = free if len(free) else objective.rows
+        row = int(candidates[np.abs(alpha[candidates]).argmax()])
     if inputs.whole("row", row, 0) not in objective.rows:
         raise InputError(f"row={row} is not a training row of positive weight. Give one that is.")
     step, nudge = 1e-2 * objective.risk.scale, np.zeros(len(model.y))
@@ -145,8 +158,8 @@ def sensitivity(model: Model, row: int | None = None, solution: Solution | None 
     # The optimum is convex in the target, so its slope lies between these two.
     below, above = (middle - low) / step, (high - middle) / step
     tolerance = (gaps.sum() + _allowed_gap(solution, tol)) / step
-    figures = {"row": row, "α": solution.alpha[row], "slope below": below, "slope above": above, "tolerance": tolerance}
-    holds = below - tolerance <= solution.alpha[row] <= above + tolerance
+    figures = {"row": row, "α": alpha[row], "slope below": below, "slope above": above, "tolerance": tolerance}
+    holds = below - tolerance <= alpha[row] <= above + tolerance
     empty = bool(low == high == np.inf)
     note = "No function has zero loss once this row's target moves." * empty
     return Report("Sensitivity: αᵢ is the price of demanding more of row i.", bool(holds), figures, note, empty)
@@ -170,7 +183,7 @@ def intercept_recovery(subject: Model | Solution, rows: Any = None, tol: float =
     """Each free support vector s gives the intercept: for the SVM, b = yₛ − w·φ(xₛ). Other `rows` need not."""
     solution, claim = solved(subject, tol), "Intercept recovery: each free support vector determines b."
     if not isinstance(solution, Fitted):
-        raise InputError("This solution does not hold its training rows. Give a model, or a solution found in memory.")
+        raise Unavailable("This solution does not hold its training rows. Give one that was found in memory.")
     objective, (low, high) = solution._objective, solution.intercept_interval
     if not np.isin(rows := solution.free if rows is None else np.ravel(rows), objective.rows).all():
         raise InputError(f"rows={rows.tolist()} are not all training rows of positive weight. Give some that are.")

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..forms import Form
 
 _TRICK_ROWS = 1_000
+_EVERYTHING = "The span is everything, so any w is in it. Use fewer rows or more features."
 
 
 def _span(features: Array) -> Array:
@@ -77,9 +78,12 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
     claim = "Representer theorem: the optimal w is a combination of the φ(xᵢ)."
     objective = subject._objective
     points = objective.expanded.X  # those of side constraints join the span
-    if objective.kernel.feature_map(points) is None:
+    if (phi := objective.kernel.feature_map(points)) is None:
         note = "This kernel has no finite φ, so there is no w to solve for. Try k.taylor(degree) or a polynomial."
         return Report(claim, True, {}, note, empty=True)
+    many = phi.size < _TRICK_ROWS < points.shape[0]  # on which the primal would take long, and in vain
+    if many and _span(dense(objective.kernel.features(points))).shape[1] == phi.size:
+        return Report(claim, True, {"dimension of φ": phi.size}, _EVERYTHING, empty=True)
     solution = solution or (subject if isinstance(subject, Primal) else Primal(objective)).solve(tol=tol)
     features, w = dense(objective.kernel.features(points)), solution.w
     span = _span(features)
@@ -93,8 +97,7 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
         "‖w outside the span‖": outside,
     }
     if span.shape[1] == len(w):
-        note = "The span is everything, so any w is in it. Use fewer rows or more features."
-        return Report(claim, True, figures, note, empty=True)
+        return Report(claim, True, figures, _EVERYTHING, empty=True)
     if not objective.penalized:
         note = "With no penalty a part outside the span is free: dropping it gives another optimal w."
         return Report(claim, True, figures, note, empty=True)
