@@ -17,15 +17,14 @@ from .. import existence, memory, parallel, routing
 from ..arrays import EPS, Array
 from ..certificate import Answer, better
 from ..certificate.constrained import judge
-from ..certificate.record import ratio
 from ..errors import NotCertified
 from ..inputs import Limits
-from ..kernels.operands import dense_entries
 from ..objective import Objective
 from ..progress import Progress
 from ..solution import Fitted, Solution, Step, not_certified
 from ..spaces import WIDEST, FeatureSpace, KernelSpace
 from ..spaces.constrained import SideSpace
+from .budget import less_constraints, less_inner_features
 from .conditioning import Conditioned
 
 _MOST_STEPS = 150
@@ -45,13 +44,13 @@ class _Point(NamedTuple):
 
 
 def solve(objective: Objective, engine: str | None, warm_start: Solution | Array | None, limits: Limits) -> Fitted:
-    limits = _less_inner_features(objective, limits)
+    limits = less_inner_features(objective, limits)
     if not objective.sides:
         return routing.solve(objective, engine, warm_start, limits)
     with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
         existence.refuse_conflicting_twins(objective)
         search = _Search(objective, limits, bar, time.perf_counter())
-        for side in _side_spaces(objective, _less_constraints(objective, 0, limits)):
+        for side in _side_spaces(objective, less_constraints(objective, 0, limits)):
             if solution := search.stiffen(side, engine, search.near_miss or warm_start):
                 return solution
             if search.rounded:
@@ -97,11 +96,12 @@ class _Search:
         for _ in range(_MOST_STEPS):
             stretched &= ~side.idle
             target, active = side.level + softness * gamma, np.flatnonzero(stretched)
-            left = _less_constraints(objective, len(active), limits)
+            left = less_constraints(objective, len(active), limits)
             try:
                 problem = Conditioned(side, active, target[active], softness[active])
             except np.linalg.LinAlgError:  # the springs are too stiff for these digits
-                break
+                softness = floor = _STIFFENING * softness
+                continue
             left = left.after(time.perf_counter() - self.started, 0)._replace(iterations=np.inf, progress=False)
             try:
                 inner = routing.solve(problem.objective, engine, alpha, left._replace(tol=limits.tol / 4))
@@ -110,11 +110,8 @@ class _Search:
             v, b, alpha, forces = problem.recover(inner)
             answer = judge(side, v, alpha, forces, limits.tol)
             offered = self._offer(side, v, answer, inner.solver)
-            if (
-                offered.certificate.certified
-                or self.trace[-1].seconds >= limits.seconds
-                or len(self.trace) >= limits.iterations
-            ):
+            cut_short = self.trace[-1].seconds >= limits.seconds or len(self.trace) >= limits.iterations
+            if offered.certificate.certified or cut_short:
                 return self.solution(offered, softness)
             gains = not nearest or answer.certificate.shortfall < 0.8 * nearest.certificate.shortfall
             if (nearest := better(nearest, answer)) is answer and answer.certificate.shortfall < _NEAR:
@@ -141,10 +138,7 @@ class _Search:
         """That answer, or its function with earlier multipliers. Under degenerate constraints its own get worse."""
         own, bound, tol = answer.certificate, self.bound or answer, self.limits.tol
         self.bound = answer if own.dual > bound.certificate.dual else bound
-        if (
-            not own.certified
-            and max(own.primal_infeasibility, ratio(own.primal - bound.certificate.dual, own.primal)) <= tol
-        ):
+        if not own.certified and own.primal_infeasibility <= tol and bound.certificate.dual >= (1 - tol) * own.primal:
             answer = better(answer, judge(side, v, bound.alpha, bound.gamma, tol)) or answer
         self.best, known = better(self.best, answer), answer.certificate
         self.trace.append(Step(solver, time.perf_counter() - self.started, known.primal, known.dual))
@@ -164,35 +158,6 @@ def _least_softness(side: SideSpace) -> tuple[Array, Array]:
     # There ψ is never squared, but stiffer springs blur the multipliers.
     stiff = 100 * EPS * (side.lengths**2 + np.where(side.tilt == 0, floor, floor / (100 * EPS)))
     return _STIFFER_IN_W * stiff, stiff
-
-
-def _less_constraints(objective: Objective, active: int, limits: Limits) -> Limits:
-    """With the memory that is left after the constraints' kernel values, and the copies of so many `active` ones."""
-    if limits.memory is None or not objective.sides:
-        return limits
-    count, rows = len(objective.sides.level), objective.expanded.size
-    own, most = (22 * count * (rows + count) + 34 * held * (rows + held) for held in (active, count))
-    return _less(limits, own, most, rows, "these constraints may need")
-
-
-def _less_inner_features(objective: Objective, limits: Limits) -> Limits:
-    """With the memory that is left after features inside a kernel, as in Fourier + Gaussian, whose φ is infinite."""
-    kernel = objective.kernel
-    if limits.memory is None or ((phi := kernel.feature_map(objective.X)) and not phi.rounds):
-        return limits
-    width = dense_entries(kernel.evaluator(row := objective.X[:1], "exact").left(row))
-    if width <= 2 * row.shape[-1] + 16:  # the working copies of X allow for that
-        return limits
-    own = 32 * objective.size * width
-    return _less(limits, own, own, objective.size, "these features need")
-
-
-def _less(limits: Limits, own: float, most: float, rows: int, what: str) -> Limits:
-    """With `own` bytes set aside. A refusal names what would hold the `most` that they can come to."""
-    budget, rest = memory.budget(limits.memory), memory.SMALLEST_BUDGET + 1_000 * rows
-    if budget < own + rest:
-        memory.require_budget(limits.memory, most + rest, what)
-    return limits._replace(memory=budget - own)
 
 
 def _side_spaces(objective: Objective, limits: Limits) -> Iterator[SideSpace]:
