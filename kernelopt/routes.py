@@ -289,6 +289,8 @@ class Planner:
         if isinstance(loss, Piecewise):
             last |= self.engine == "working_set"
             patience = np.inf if last else 15 * (min(self.dense_step, self.sparse_step, self.gram_step) + 1e6)
+            if routes and not last and self._mostly_alike(loss):
+                patience = min(patience, 0.3 * len(risk.cost) ** 2)  # about a tenth of what Newton's will take
             route = Route("working_set", space, partial(runs.pairwise, patience=patience))
             routes.insert(0 if self._prefers_pairs(loss) else len(routes), route)
         return routes
@@ -296,7 +298,7 @@ class Planner:
     def _prefers_pairs(self, loss: Piecewise) -> bool:
         """To Newton's method. Never for a linear kernel, whose products are cheap."""
         if loss.lower == 0 or loss.epsilon > 0:  # the dual is sparse
-            return not (self.linear or (loss.differentiable and self._nearly_all_free(loss)))
+            return not self.linear
         # Under a large C, Newton's steps are cut short by the rows that they bring into a loss's curved stretch. On
         # few features they are so cheap that it takes a far larger C, and if K has low rank a short stretch too.
         size, features, risk = self.objective.size, min(self.objective.X.shape[-1], 8), self.objective.risk
@@ -306,10 +308,10 @@ class Planner:
         long_stretch = loss.q * min(-loss.lower, loss.upper) > 0.03 * risk.target.std()
         return not (long_stretch and features <= 3 and self._has_low_rank())
 
-    def _nearly_all_free(self, loss: Piecewise) -> bool:
-        """Whether C is so small, or the rows so alike to the kernel, that few of them can get clear of any loss."""
+    def _mostly_alike(self, loss: Piecewise) -> bool:
+        """To the kernel, at this C. A margin then leaves few rows free or nearly all, which is for Newton's method."""
         size, risk = self.objective.size, self.objective.risk
-        if risk.hard or size <= _ONE_BLOCK or not self._holds_triangle:
+        if not loss.classifies or self.linear or size <= _ONE_BLOCK or not self._holds_triangle:
             return False
         rows = np.linspace(0, size - 1, 40).astype(int)
         sizes = (K := self.fast.gram.block(rows, rows)).diagonal()

@@ -100,7 +100,12 @@ def test_a_nearly_constant_kernel_matches_its_linear_system(kernel, C):
 
 @pytest.mark.parametrize(("gamma", "engine"), [(1e-3, "newton"), (0.3, "working_set")])
 def test_a_squared_hinge_leaves_pairwise_moves_when_nearly_every_row_is_free(gamma, engine):
-    X, y = regression(1500)
+    X, y = regression(5000)
     solution = ko.Model(X, y > 0, kernel=kernels.Gaussian(gamma=gamma), loss=losses.SquaredHinge(), C=1).solve()
     assert solution.solver == engine
     assert (len(solution.support) > 0.8 * len(y)) == (engine == "newton")
+
+
+def test_a_squared_hinge_keeps_to_pairwise_moves_when_a_far_class_is_rare():
+    X, rare = regression(4000)[0], np.arange(4000) % 10 == 0
+    assert ko.Model(X + 30 * rare[:, None], rare, loss=losses.SquaredHinge(), C=10).solve().solver == "working_set"
