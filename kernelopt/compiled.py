@@ -1,10 +1,9 @@
 """Compiling with numba at first use."""
 
 import gc
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -13,6 +12,7 @@ import numba
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .interrupts import sheltered
 from .lowering import Pipeline
 
 # numba renews a cached function only when its own file changes, so its name also stands for the files it may call.
@@ -46,25 +46,13 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-def _away_from_signals(compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Ctrl-C is raised in the main thread. In one of LLVM's callbacks it would be swallowed, and leave broken code."""
-
-    def compile_elsewhere(signature: Any) -> Any:
-        if threading.current_thread() is not threading.main_thread():
-            return compile(signature)
-        done = (pool := ThreadPoolExecutor(1)).submit(compile, signature)
-        pool.shutdown(wait=False)
-        return done.result()
-
-    return compile_elsewhere
-
-
 def compiled(function: Callable[..., Any]) -> Any:
     function.__qualname__ = f"{function.__name__}_{_VERSION:x}"
     dispatcher = numba.njit(**_OPTIONS)(function)
     # With no writable folder each process compiles for itself, and with NUMBA_DISABLE_JIT there is no dispatcher.
     with suppress(RuntimeError, AttributeError):
-        dispatcher.compile = _away_from_signals(_without_collecting()(dispatcher.compile))
+        # In one of LLVM's callbacks Ctrl-C would be swallowed, and leave broken code.
+        dispatcher.compile = partial(sheltered, _without_collecting()(dispatcher.compile))
         dispatcher.enable_caching()
     return dispatcher
 

@@ -22,6 +22,7 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller f
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from .arrays import BLOCK, Points, row_blocks
+from .interrupts import unwrapped
 
 _local = threading.local()
 _LONGEST_TURN = 2e-3  # seconds; a thread that takes longer is at work that needs no GIL
@@ -35,9 +36,9 @@ class _Process:
         self.cores = os.cpu_count() or 1
         self.helpers: dict[Any, set[int]] = {}  # each helper thread's cores, once they have been set
         self.calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self.lock = threading.Lock()
-        self.users = 0
-        self.blas_threads: list[int] = []
+        self.lock = threading.RLock()
+        self.users: set[object] = set()
+        self.blas_threads: list[int] = []  # the limits to restore, until that has been done
         # See crew.py. The board's first entry counts the calls for helpers.
         self.board, self.watchers, self.wanted = np.zeros(8, np.int64), set[int](), 0
         self.address = self.board.ctypes.data
@@ -46,12 +47,37 @@ class _Process:
     @property
     def threads(self) -> int:
         """How many we may use."""
-        return min(self.blas_threads if self.users else [one.num_threads for one in self.blas], default=self.cores)
+        return min(self.blas_threads or [one.num_threads for one in self.blas], default=self.cores)
+
+    def enter(self, user: object) -> None:
+        with self.lock:
+            if not self.users:
+                self.blas_threads = self.blas_threads or [library.num_threads for library in self.blas]
+                self.set_blas_threads([1] * len(self.blas))
+                if self.watchers:  # which will take parts without being called
+                    self.send_helpers_elsewhere()
+            self.users.add(user)
+
+    def leave(self, user: object) -> None:
+        """Ctrl-C may have stopped `enter` or this anywhere, even between taking the lock and guarding it."""
+        self.lock.acquire()
+        self.users.discard(user)
+        if self.blas_threads and not self.users:
+            self.set_blas_threads(self.blas_threads)
+            self.blas_threads = []
+        with suppress(RuntimeError):  # once this thread no longer holds it
+            while True:
+                self.lock.release()
 
     def set_blas_threads(self, counts: Iterable[int]) -> None:
-        for library, count in zip(self.blas, counts, strict=True):
-            library.set_num_threads(count)
-        OpenBLASController.clear_controlling_thread()  # or no other thread could change the limit again
+        try:
+            for library, count in zip(self.blas, counts, strict=True):
+                library.set_num_threads(count)
+            OpenBLASController.clear_controlling_thread()  # or no other thread could change the limit again
+        except KeyboardInterrupt:  # which can leave threadpoolctl's lock taken
+            (lock := OpenBLASController._SHARED_STATE.lock).acquire(timeout=0.1)
+            lock.release()
+            raise
 
     def call_helpers(self, count: int, call: Callable[[], None]) -> None:
         """A ThreadPoolExecutor would take twice as long to hand over, which a solve does hundreds of times."""
@@ -106,7 +132,7 @@ def _process() -> _Process:
 
 def _start_afresh() -> None:
     """A forked child inherits no threads, and so none that would restore BLAS."""
-    if (inherited := _process()).users:
+    if (inherited := _process()).blas_threads:
         inherited.set_blas_threads(inherited.blas_threads)
     inherited.lock.release()
     _process.cache_clear()
@@ -124,32 +150,35 @@ if sys.platform != "win32":
 @contextmanager
 def numerics() -> Iterator[int]:
     """Hold BLAS to one thread and silence floating-point warnings; yields how many threads we may use."""
-    process = _process()
-    with process.lock:
-        if process.users == 0:
-            process.blas_threads = [library.num_threads for library in process.blas]
-            process.set_blas_threads([1] * len(process.blas))
-            if process.watchers:  # which will take parts without being called
-                process.send_helpers_elsewhere()
-        process.users += 1
+    process, user = _process(), object()
     try:
+        process.enter(user)
         with np.errstate(all="ignore"):
             yield process.threads
+    except SystemError as error:
+        raise unwrapped(error) from None
     finally:
-        with process.lock:
-            process.users -= 1
-            if process.users == 0:
-                process.set_blas_threads(process.blas_threads)
+        try:
+            process.leave(user)
+        except BaseException:
+            process.leave(user)
+            raise
 
 
 def run[Task, Result](function: Callable[[Task], Result], tasks: Iterable[Task], threaded: bool = True) -> list[Result]:
     """`function` of each task, in order. The caller works too, so Ctrl-C waits for one task at most."""
-    if (flag := getattr(_local, "running", None)) and not flag.locked():
-        raise CancelledError  # a helper in a long task stops once its caller has been interrupted
+    stop_if_abandoned()
     tasks = [*tasks]
     with np.errstate(all="ignore"):
-        # An enclosing run already keeps the threads busy.
-        return _shared(function, tasks) if threaded and len(tasks) > 1 and not flag else [*map(function, tasks)]
+        if threaded and len(tasks) > 1 and not in_task():  # an enclosing run already keeps the threads busy
+            return _shared(function, tasks)
+        return [function(task) for task in tasks]  # map would take a user's StopIteration for the end
+
+
+def stop_if_abandoned() -> None:
+    """A helper in a long task stops once its caller has been interrupted."""
+    if (flag := getattr(_local, "running", None)) and not flag.locked():
+        raise CancelledError
 
 
 def by_rows[Result](

@@ -59,6 +59,7 @@ class _Search:
         iterate = safe = None  # the second is the last that was no bid for the exact optimum
         with suppress(np.linalg.LinAlgError):
             for iterate in route.run(space, job):
+                parallel.stop_if_abandoned()
                 primal, gap = unit * iterate.primal, unit * iterate.gap
                 self.trace.append(Step(route.engine, time.perf_counter() - self.started, primal, primal - gap))
                 self.progress.update(route.engine, ratio(gap, primal))

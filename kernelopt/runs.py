@@ -10,6 +10,7 @@ from .engines.newton import newton
 from .engines.protocol import Iterate, Job
 from .engines.sparse_steps import SparseSteps
 from .engines.steps import DenseSteps, FeatureSteps, Steps
+from .interrupts import load_numba
 from .spaces import FeatureSpace, Space
 from .spaces.bases import Basis
 from .spaces.wide import large_features, narrowed, rotated
@@ -21,7 +22,8 @@ _LOPSIDED = 15  # by how much less patient pairwise moves are on rows of unequal
 
 
 def pairwise(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
-    from .engines.working_set import working_set  # loads numba
+    load_numba()
+    from .engines.working_set import working_set
 
     lopsided = not space.gram.linear and (diagonal := space.gram.diagonal).max() > 2 * diagonal.min()
     if lopsided and space.objective.loss.differentiable:
@@ -30,7 +32,8 @@ def pairwise(space: Space, job: Job, patience: float) -> Iterator[Iterate]:
 
 
 def coordinatewise(space: Any, job: Job, patience: float) -> Iterator[Iterate]:
-    from .engines.coordinates import coordinate_ascent  # loads numba
+    load_numba()
+    from .engines.coordinates import coordinate_ascent
 
     return coordinate_ascent(space, job, patience)
 

@@ -77,10 +77,13 @@ def training_set(X: Any, y: Any, sample_weight: Any, kernel: Kernel, loss: Loss)
     inputs.require_order("sample_weight", sample_weight, index)
     weights = inputs.weights(sample_weight, count)
     classes, targets = inputs.labels(y, weights > 0) if loss.classifies else (None, inputs.vector("y", y, count))
-    for array in (points.data if sparse.issparse(points) else getattr(points, "values", points), classes):
-        if isinstance(array, np.ndarray):
-            frozen(array)
-    return TrainingSet(points, columns, frozen(targets), classes, frozen(weights), index)
+    return TrainingSet(read_only(points), columns, frozen(targets), read_only(classes), frozen(weights), index)
+
+
+def read_only(points: Points) -> Points:
+    if isinstance(array := points.data if sparse.issparse(points) else getattr(points, "values", points), np.ndarray):
+        frozen(array)
+    return points
 
 
 def _gathered(X: Any, y: Any, weights: Any) -> tuple[Array, Array, Array]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import inputs, leave_one_out, parallel, robust, statement
-from .arrays import Array, Points
+from .arrays import Array, Points, frozen
 from .errors import InputError, NoSolution, NotCertified
 from .kernels import Kernel
 from .losses import Loss, Squared
@@ -46,7 +46,7 @@ class Grid:
         ]
         if not values:
             raise InputError(f"{name} is empty. Give at least one value.")
-        return Grid(name, np.array(values))
+        return Grid(name, frozen(np.array(values)))
 
     @property
     def order(self) -> Array:

@@ -380,3 +380,12 @@ def test_convexity_on_a_fine_grid_against_concave_data(points, C):
     total = cp.sum_squares(w) / 2 + C / 2 * cp.sum_squares(features[:150] @ w + b - y)
     by_hand = C * cp.Problem(cp.Minimize(total / C), [(points**2 * bends @ features[150:]) @ w >= 0]).solve(cp.CLARABEL)
     assert model.solve().objective == pytest.approx(by_hand, rel=1e-5)
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"time_limit": 0}], ids=str)
+def test_one_step_at_a_time_gets_there(limit):
+    model = ko.kernel_ridge(*ko.datasets.wave(), C=10).subject_to(monotone(np.linspace(-2, 2, 20)[:, None], 0, 0.2))
+    solution = None
+    for _ in range(40):
+        solution = model.solve(warm_start=solution, **limit)
+    assert solution.certificate.certified

@@ -240,3 +240,9 @@ def test_columns_whose_labels_are_not_text_are_matched_too(labels, tmp_path):
         assert_allclose(estimator.decision_function(frame.iloc[:, ::-1]), estimator.decision_function(rows))
         with pytest.raises(ko.InputError, match="columns differ"):
             estimator.predict(frame.set_axis([5, 6], axis=1))
+
+
+def test_the_rows_that_predictions_read_cannot_be_changed():
+    rows = ko.datasets.moons(40)[0]
+    with pytest.raises(ValueError, match="read-only"):
+        ko.estimators.KernelRidge(kernel="rbf").fit(rows, rows**2).X_fit_[:] = 0

@@ -4,19 +4,15 @@ import io
 import re
 import signal
 import sys
-import threading
 import tracemalloc
 
-import numba
 import numpy as np
 import osqp
 import pytest
-from numba.core import event
 from scipy.spatial.distance import cdist
 
 import kernelopt as ko
 from kernelopt import kernels, losses, progress
-from kernelopt.compiled import compiled
 from kernelopt.losses import Logistic
 from tests.samples import classification, model_for
 
@@ -191,22 +187,3 @@ def test_the_shortest_runs_get_there_where_float32_hides_the_gap(loss, limit):
     for _ in range(60):
         solution = model.solve(warm_start=solution, **limit)
     assert solution.certificate.certified
-
-
-@pytest.mark.skipif(numba.config.DISABLE_JIT or sys.platform == "win32", reason="it signals a compiling process")
-def test_ctrl_c_does_not_break_into_the_compiler(tmp_path, monkeypatch):
-    class Interrupter(event.Listener):
-        def on_start(self, _):
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-
-        def on_end(self, _):
-            compiled_whole.set()
-
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    double, compiled_whole = compiled(lambda x: 2 * x), threading.Event()
-    with event.install_listener("numba:compile", Interrupter()):
-        with pytest.raises(KeyboardInterrupt):
-            double(1)
-        assert compiled_whole.wait(60)
-    assert double.signatures
-    assert double(21) == 42

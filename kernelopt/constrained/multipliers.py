@@ -21,6 +21,7 @@ from ..errors import NotCertified
 from ..inputs import Limits
 from ..objective import Objective
 from ..progress import Progress
+from ..sides import Sides
 from ..solution import Fitted, Solution, Step, not_certified
 from ..spaces import WIDEST, FeatureSpace, KernelSpace
 from ..spaces.constrained import SideSpace
@@ -41,6 +42,16 @@ class _Point(NamedTuple):
     def toward(self, other: _Point, length: float) -> _Point:
         pairs: Any = zip(self, other, strict=True)
         return _Point(*(own + length * (theirs - own) for own, theirs in pairs))
+
+
+class _Springs(NamedTuple):
+    """Where a search stands, and so what a later one resumes from."""
+
+    gamma: Array
+    softness: Array
+    stretched: Array
+    point: _Point | None = None
+    explicit: bool = False  # whether that point is a w
 
 
 def solve(objective: Objective, engine: str | None, warm_start: Solution | Array | None, limits: Limits) -> Fitted:
@@ -87,14 +98,14 @@ class _Search:
         objective, limits, sides = self.objective, self.limits, side.sides
         floor, stiff = _least_softness(side)
         softness = stiff + 1e-2 * side.lengths**2 * ~sides.equal * (np.sum(~sides.equal) > 2)
-        gamma, point, nearest = np.zeros(len(floor)), None, None
+        gamma, stretched, point, nearest, refusals = np.zeros(len(floor)), sides.equal, None, None, 0
+        explicit = isinstance(side.space, FeatureSpace)
         alpha = routing.multipliers(objective, start) if isinstance(start, Solution) else start
         if isinstance(start, Fitted) and start._objective is objective:
-            gamma = start._answer.gamma
-            softness = start._resume if start._resume is not None else stiff
-        stretched, refusals = sides.equal | (gamma > 0), 0
+            gamma, softness, stretched, point, was_explicit = start._resume or _around(start._answer, sides, stiff)
+            point = point if was_explicit == explicit else None
         for _ in range(_MOST_STEPS):
-            stretched &= ~side.idle
+            stretched = stretched & ~side.idle
             target, active = side.level + softness * gamma, np.flatnonzero(stretched)
             left = less_constraints(objective, len(active), limits)
             try:
@@ -111,11 +122,13 @@ class _Search:
             answer = judge(side, v, alpha, forces, limits.tol)
             offered = self._offer(side, v, answer, inner.solver)
             cut_short = self.trace[-1].seconds >= limits.seconds or len(self.trace) >= limits.iterations
-            if offered.certificate.certified or cut_short:
-                return self.solution(offered, softness)
+            if offered.certificate.certified:
+                return self.solution(offered, _around(offered, sides, softness))
+            if cut_short and not inner.certificate.certified:
+                return self.solution(offered, _Springs(gamma, softness, stretched, point, explicit))
             gains = not nearest or answer.certificate.shortfall < 0.8 * nearest.certificate.shortfall
             if (nearest := better(nearest, answer)) is answer and answer.certificate.shortfall < _NEAR:
-                self.near_miss = self.solution(answer, softness)
+                self.near_miss = self.solution(answer, _around(answer, sides, softness))
 
             if not problem.length:  # of equally good intercepts, the one that suits the constraints
                 b = float(np.clip(answer.b, *inner.intercept_interval))
@@ -129,6 +142,8 @@ class _Search:
                 stretched = sides.equal | (gamma > 0) | (side.values(point.scores, point.b) < side.level)
             else:
                 stretched = sides.equal | (side.values(point.scores, point.b) < target)
+            if cut_short:
+                return self.solution(offered, _Springs(gamma, softness, stretched, point, explicit))
             if refusals > 3:
                 break
         self.rounded |= not nearest or nearest.certificate.rounding > 0.1 * limits.tol * nearest.certificate.primal
@@ -145,8 +160,12 @@ class _Search:
         self.progress.update(solver, known.shortfall)
         return answer
 
-    def solution(self, answer: Answer, softness: Array | None = None) -> Fitted:
-        return Fitted(self.objective, answer, self.trace[-1].solver, tuple(self.trace), softness)
+    def solution(self, answer: Answer, springs: _Springs | None = None) -> Fitted:
+        return Fitted(self.objective, answer, self.trace[-1].solver, tuple(self.trace), springs)
+
+
+def _around(answer: Answer, sides: Sides, softness: Array) -> _Springs:
+    return _Springs(answer.gamma, softness, sides.equal | (answer.gamma > 0))
 
 
 def _least_softness(side: SideSpace) -> tuple[Array, Array]:

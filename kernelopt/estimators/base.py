@@ -42,8 +42,9 @@ def _is_clean(X: Any) -> bool:
 
 
 def _labels(X: Any) -> inputs.Columns:
-    """As text, which a file can hold."""
-    return (columns := inputs.column_names(X)) and tuple(map(str, columns))
+    """As numbers or text, which a file can hold."""
+    columns = inputs.column_names(X)
+    return columns and tuple(one if isinstance(one, int | float) and one == one else str(one) for one in columns)
 
 
 def side_by_side(rows: int, kernel: Kernel) -> bool:
@@ -133,7 +134,11 @@ class Estimator(BaseEstimator):
         intercept, columns = getattr(self, "fit_intercept", True), getattr(self, "feature_names_in_", None)
         statement.require_parts(kernel, loss, intercept)
         data = TrainingSet(
-            domains.read(kernel.domain, "X", X), None if columns is None else tuple(columns), costs, None, weights
+            statement.read_only(domains.read(kernel.domain, "X", X)),
+            None if columns is None else tuple(columns),
+            costs,
+            None,
+            weights,
         )
         _, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)), stores=True)
         stored = whole.stored or (Stored.of(whole.kernel, data.points) if problems > 2 else None)

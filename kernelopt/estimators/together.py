@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .. import parallel, statement
 from ..arrays import Array, take
+from ..interrupts import load_numba
 from ..kernels import Linear
 from ..kernels.base import finite
 from ..objective import Risk
@@ -56,7 +57,8 @@ class Together(Deferred):
         return Together(common, problems, _HARD / costs.max() if C == np.inf else C, tol, aim)
 
     def _solve_batch(self, gram: Gram, one: Array, other: Array) -> None:
-        from ..certificate.pairs import relative_gaps, scores_of  # loads numba
+        load_numba()
+        from ..certificate.pairs import relative_gaps, scores_of
         from ..engines.small import multipliers
 
         problems = self.problems
@@ -79,7 +81,8 @@ class Together(Deferred):
 
     def _solve_larger(self, gram: Gram) -> None:
         """Each pair with a large class alone. They are judged at once, on their rows that are near a margin."""
-        from ..certificate.pairs import gaps_if_clear, near_margins  # loads numba
+        load_numba()
+        from ..certificate.pairs import gaps_if_clear, near_margins
         from ..engines.lone import settled
 
         def solve(classes: Array) -> tuple[Array, ...] | None:

@@ -48,7 +48,7 @@ def _largest_residual(solution: Solution) -> float:
 def _answer(form: Form, residuals: tuple[float, float], tol: float) -> Answer:
     objective, instance, space = form._objective, form._textbook, form._space
     v = form._function(instance)
-    function, scores = space.function(v), space.scores(v)
+    function, scores = space.function(v.copy()), space.scores(v)
     b = float(instance.value("b") if "b" in form.variables else instance.multiplier("balance"))
     b -= function.shift + objective.offset
     r = objective.risk.residuals(scores[: objective.size] + b)

@@ -1,7 +1,8 @@
 """The `Kernel` base class: what users call, the algebra's operators, and the hooks that subclasses fill in."""
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -157,8 +158,7 @@ class Kernel:
         raise InputError(f"{type(self).__name__} defines no gram(A, B) method. Define it to return the Gram matrix.")
 
     def formula(self, a: Formula, b: Formula) -> Formula:
-        settings = [(name, getattr(self, name, None)) for name in getattr(self, "__dataclass_fields__", ())]
-        shown = ", ".join(f"{name}={float(value):.4g}" for name, value in settings if isinstance(value, numbers.Real))
+        shown = ", ".join(_numbers_of(self))
         name = words(type(self).__name__ + f"[{shown}]" * bool(shown))
         return Formula("$k($a, $b)", "$k($a, $b)").fill(k=name, a=a, b=b)
 
@@ -224,6 +224,13 @@ class Kernel:
                 "k.taylor(degree) or k.fourier(size)."
             )
         return phi
+
+
+def _numbers_of(kernel: Any) -> Iterator[str]:
+    """Those that a dataclass shows in its repr."""
+    for field in fields(kernel) if is_dataclass(kernel) else ():
+        if field.repr and isinstance(value := getattr(kernel, field.name, None), numbers.Real):
+            yield f"{field.name}={value:g}" if isinstance(value, float) else f"{field.name}={value}"
 
 
 def recentered_on(kernel: Kernel, X: Points) -> Kernel:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Points
+from ..interrupts import load_numba
 
 type Tile = Callable[[Points, Points, Array], object]
 
@@ -33,7 +34,8 @@ def _is_large(rows: int, columns: int) -> bool:
 def powers_of_two(tile: Array, lowest: float) -> Array:
     """2^tile in place, where `lowest` bounds the exponents of the training rows."""
     if _COMPILING and _is_large(*tile.shape) and tile.strides[1] == tile.itemsize:
-        from .powers import raise_two_in  # loads numba
+        load_numba()
+        from .powers import raise_two_in
 
         raise_two_in(tile.dtype)(tile)
         return tile
@@ -86,7 +88,8 @@ class Fused:
 
 @cache
 def _compiled(dtype: np.dtype) -> tuple[Any, Any]:
-    from ..crew import team_for  # loads numba
+    load_numba()
+    from ..crew import team_for
     from .sweep import sweep_in
 
     return team_for, sweep_in(dtype)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array, Points, as_csr
+from ..interrupts import load_numba
 from .operands import dense_products
 
 _COMMON = 0.035  # the share of rows in which a column must be nonzero for a dense product to be the faster
@@ -65,7 +66,8 @@ class Splitter:
         return SplitRows(common, spans, P.indices[rare].astype(np.int64), P.data[rare].astype(dtype))
 
     def products(self, a: SplitRows, b: SplitRows, out: Array) -> None:
-        from .matches import add_matches  # loads numba
+        load_numba()
+        from .matches import add_matches
 
         self._dense_products(a.common, b.common, out)
         add_matches(a.spans, a.columns, a.values, b.spans, b.columns, b.values, a.factor * b.factor, out)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Array, spans
+from ..interrupts import load_numba
 from ..kernels.tiles import scratch
 from .gram import Gram
 from .triangle import Triangle
@@ -25,7 +26,8 @@ class CoarseTriangle(Triangle):
         self.least = gram.diagonal.max() - _LEVELS * self.unit
 
     def _fill(self, index: int, out: Array) -> None:
-        from ..kernels.symmetric import round_to_levels  # loads numba
+        load_numba()
+        from ..kernels.symmetric import round_to_levels
 
         if self.source:
             round_to_levels(self.source.kept(index), self.least, 1 / self.unit, out, 0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import parallel
 from ..arrays import Array, Points, spans
+from ..interrupts import load_numba
 from ..kernels.tiles import Evaluator
 
 _PANELS, _LEAST_HEIGHT = 16, 128  # many panels waste little above the diagonal, but a low one is slow to compute
@@ -63,7 +64,8 @@ class Triangle:
     def _kept_product(self, v: Array) -> Array:
         if not self.kept_panels:
             return np.zeros(len(v))
-        from ..crew import team_for  # loads numba
+        load_numba()
+        from ..crew import team_for
         from ..kernels.symmetric import panels_product
 
         _, parts, _ = team = team_for(self.store.nbytes / 15)

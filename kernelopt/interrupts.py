@@ -1,0 +1,38 @@
+"""Keeping Ctrl-C out of code that it would leave broken. Python raises it in the main thread alone."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+_abandoned: list[Future[Any]] = []
+if sys.platform != "win32":  # a child would inherit their work half done
+    os.register_at_fork(before=lambda: wait(_abandoned))
+
+
+def sheltered[Result](function: Callable[[Any], Result], argument: Any) -> Result:
+    """If the caller is interrupted, the call ends in the background."""
+    if threading.current_thread() is not (main := threading.main_thread()) or not main.is_alive():  # as at exit
+        return function(argument)
+    call = (pool := ThreadPoolExecutor(1)).submit(function, argument)
+    pool.shutdown(wait=False)
+    try:
+        return call.result()
+    except KeyboardInterrupt:
+        _abandoned.append(call)
+        raise
+
+
+@cache
+def load_numba() -> None:
+    """Before importing compiled code. Once half imported, numba cannot be imported again."""
+    sheltered(import_module, f"{__package__}.crew")
+
+
+def unwrapped(error: BaseException) -> BaseException:
+    """numba turns an interrupt into a SystemError if it comes while a compiled function returns arrays."""
+    return unwrapped(error.__cause__) if isinstance(error, SystemError) and error.__cause__ else error
