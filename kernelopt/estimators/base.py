@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -44,7 +45,7 @@ def _is_clean(X: Any) -> bool:
 def _labels(X: Any) -> inputs.Columns:
     """As numbers or text, which a file can hold."""
     columns = inputs.column_names(X)
-    return columns and tuple(one if isinstance(one, int | float) and one == one else str(one) for one in columns)
+    return columns and tuple(one if isinstance(one, Real) and one == one else str(one) for one in columns)
 
 
 def side_by_side(rows: int, kernel: Kernel) -> bool:
@@ -133,13 +134,8 @@ class Estimator(BaseEstimator):
         kernel, loss = settings.make_kernel(vars(self), X, weights), self._loss()
         intercept, columns = getattr(self, "fit_intercept", True), getattr(self, "feature_names_in_", None)
         statement.require_parts(kernel, loss, intercept)
-        data = TrainingSet(
-            statement.read_only(domains.read(kernel.domain, "X", X)),
-            None if columns is None else tuple(columns),
-            costs,
-            None,
-            weights,
-        )
+        points = statement.read_only(domains.read(kernel.domain, "X", X))
+        data = TrainingSet(points, None if columns is None else tuple(columns), costs, None, weights)
         _, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)), stores=True)
         stored = whole.stored or (Stored.of(whole.kernel, data.points) if problems > 2 else None)
         return Common(replace(whole, stored=None), stored)
@@ -221,12 +217,12 @@ class Estimator(BaseEstimator):
             elif isinstance(value, range) or hasattr(value, "to_numpy"):
                 parameters[name] = np.asarray(value)
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_") and name != "solutions_"}
+        private = {name: getattr(self, name) for name in ("_layers", "_intercepts", "_axes", "_columns")}
         content = {
             "solutions": [solution._record() for solution in self.solutions_],
             "estimator": type(self).__name__,
             "parameters": parameters,
-            "attributes": fitted
-            | {name: getattr(self, name) for name in ("_layers", "_intercepts", "_axes", "_columns")},
+            "attributes": fitted | private,
         }
         storage.write(path, content)
 

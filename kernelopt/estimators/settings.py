@@ -44,7 +44,7 @@ def parameters(owner: Any, prefix: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if not is_dataclass(owner):
         return found
-    for field in (field for field in fields(owner) if field.init):
+    for field in [field for field in fields(owner) if field.init]:
         name, value = f"{prefix}__{field.name}", getattr(owner, field.name)
         found |= {name: value} | parameters(value, name)
     return found

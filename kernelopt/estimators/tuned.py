@@ -53,6 +53,7 @@ class _Tuned(Classifier):
 
     def _fold(self, X: Points, y: Array, weights: Array, grid: tuning.Grid, train: Array, test: Array) -> list[float]:
         own, scoring, scores = copy.copy(self), self.scoring or "accuracy", []
+        # scikit-learn's named scores take the label 1 for the positive class.
         renamed = isinstance(scoring, str) and self.classes_[1:].tolist() != [1] and len(self.classes_) == 2
         weighted = {"sample_weight": weights[test]} if np.ptp(weights) else {}
         X_train, X_test = (
