@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numba
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from .interrupts import sheltered
@@ -46,13 +47,18 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
+def _compile(plainly: Callable[[Any], Any], signature: Any) -> Any:
+    """In one of LLVM's callbacks Ctrl-C would be swallowed, and leave broken code."""
+    nested = global_compiler_lock.is_locked()  # by this thread, for which another would wait forever
+    return plainly(signature) if nested else sheltered(plainly, signature)
+
+
 def compiled(function: Callable[..., Any]) -> Any:
     function.__qualname__ = f"{function.__name__}_{_VERSION:x}"
     dispatcher = numba.njit(**_OPTIONS)(function)
     # With no writable folder each process compiles for itself, and with NUMBA_DISABLE_JIT there is no dispatcher.
     with suppress(RuntimeError, AttributeError):
-        # In one of LLVM's callbacks Ctrl-C would be swallowed, and leave broken code.
-        dispatcher.compile = partial(sheltered, _without_collecting()(dispatcher.compile))
+        dispatcher.compile = partial(_compile, _without_collecting()(dispatcher.compile))
         dispatcher.enable_caching()
     return dispatcher
 
