@@ -206,6 +206,8 @@ def interfaces(rows, folder):
 
 def width():
     """Every loss, kind of kernel and interface on generated and public data, slowest against its peer first."""
+    X, target = sample(SIZES[1], is_sparse=True)
+    solve(X, target > 0, LINEAR, LOSSES[0])  # compiles coordinate ascent, which would pass for one long run
     with tempfile.TemporaryDirectory() as folder:
         found = [
             (rows, *row) for rows in SIZES for source in (models(rows), interfaces(rows, folder)) for row in source

@@ -11,7 +11,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy import linalg, sparse
 
 from . import runs
-from .arrays import EPS, squared_norms, take
+from .arrays import EPS, Array, squared_norms, take
 from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
@@ -313,13 +313,15 @@ class Planner:
         size, risk = self.objective.size, self.objective.risk
         if not loss.classifies or self.linear or size <= _ONE_BLOCK or not self._holds_triangle:
             return False
-        rows = np.linspace(0, size - 1, 40).astype(int)
-        sizes = (K := self.fast.gram.block(rows, rows)).diagonal()
+        sizes = (K := self._sampled_gram(40)).diagonal()
         apart = np.median(sizes + sizes[:, None] - 2 * K)
         return bool(risk.cost.mean() * apart * max(apart / sizes.mean(), 0.05) < 0.2 * loss.q)
 
     def _has_low_rank(self) -> bool:
         """As far as this C can tell, on a sample of the rows."""
-        rows = np.linspace(0, self.objective.size - 1, _PROBE).astype(int)
         felt = _PROBE / self.objective.risk.cost.sum()
-        return linalg.lapack.dpstrf(self.fast.gram.block(rows, rows), tol=felt)[2] < 0.6 * _PROBE
+        return linalg.lapack.dpstrf(self._sampled_gram(_PROBE), tol=felt)[2] < 0.6 * _PROBE
+
+    def _sampled_gram(self, count: int) -> Array:
+        rows = np.linspace(0, self.objective.size - 1, count).astype(int)
+        return self.fast.gram.block(rows, rows)

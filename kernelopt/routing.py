@@ -1,9 +1,8 @@
 """Running routes until one is certified, the user's limits are reached, or none is left."""
 
-import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +16,9 @@ from .engines.protocol import Iterate, Job
 from .errors import InputError
 from .inputs import Limits
 from .objective import Objective
-from .progress import Progress
+from .recorder import Recorder
 from .routes import ENGINES, Planner, Route
-from .solution import Fitted, Solution, Step, not_certified
+from .solution import Fitted, Solution, not_certified
 from .spaces import Space
 
 # A route has stalled after so many refused certificates in a row, with neither the true nor the estimated gap halved.
@@ -41,10 +40,7 @@ class _Resume(NamedTuple):
 class _Search:
     objective: Objective
     tol: float
-    max_iter: float
-    progress: Progress
-    started: float
-    trace: list[Step] = field(default_factory=list)
+    trace: Recorder
     best: Answer | None = None
     solver: str = ""
     blurred: bool = False  # the last gap that was refused was nearly all rounding
@@ -61,11 +57,10 @@ class _Search:
             for iterate in route.run(space, job):
                 parallel.stop_if_abandoned()
                 primal, gap = unit * iterate.primal, unit * iterate.gap
-                self.trace.append(Step(route.engine, time.perf_counter() - self.started, primal, primal - gap))
-                self.progress.update(route.engine, ratio(gap, primal))
-                cut_short = job.overdue or len(self.trace) >= self.max_iter
+                self.trace.add(route.engine, primal, primal - gap, ratio(gap, primal))
+                cut_short, first = self.trace.spent, len(self.trace.steps) == 1
                 # The certificate knows at once if a constant will do, which an engine would only approach.
-                if not (iterate.ready or cut_short or (len(self.trace) == 1 and constant_suffices(self.objective))):
+                if not (iterate.ready or cut_short or (first and constant_suffices(self.objective))):
                     safe = iterate
                     continue
                 answer = _judged(space, iterate, self.tol)
@@ -87,7 +82,7 @@ class _Search:
 
     def solution(self, resume: _Resume | None = None) -> Fitted:
         assert self.best
-        return Fitted(self.objective, self.best, self.solver, tuple(self.trace), resume)
+        return Fitted(self.objective, self.best, self.solver, tuple(self.trace.steps), resume)
 
 
 def _judged(space: Space, iterate: Iterate, tol: float) -> Answer:
@@ -107,13 +102,13 @@ def _best(
     objective: Objective, engine: str | None, start: Solution | Array | None, limits: Limits
 ) -> tuple[Fitted, list[str]]:
     """Also the engines that were tried, if they all failed."""
-    started, tol = time.perf_counter(), limits.tol
-    job = Job(min(tol, limits.aim), _spare_memory(objective, limits.memory), started + limits.seconds)
-    with parallel.numerics(), closing(Progress(limits.progress, tol)) as bar:
+    trace, tol = Recorder(limits), limits.tol
+    job = Job(min(tol, limits.aim), _spare_memory(objective, limits.memory), trace.started + limits.seconds)
+    with parallel.numerics(), closing(trace):
         planner = Planner(objective, job.memory, engine)
         wanted = _named(planner, engine) if engine else enumerate(planner.routes())
         existence.refuse_conflicting_twins(objective)
-        search, resume = _Search(objective, tol, limits.iterations, bar, started), None
+        search, resume = _Search(objective, tol, trace), None
         alpha = multipliers(objective, start) if isinstance(start, Solution) else start
         alpha = alpha if alpha is None else feasible(objective.risk, alpha, objective.intercept)
         if isinstance(start, Fitted) and start._objective is objective:
@@ -134,7 +129,7 @@ def _best(
                 existence.refuse_unattained(space)
             place = number, route.engine, planner.affords
             state = resume.state if resume and resume.route == place else None
-            attempt = job._replace(alpha=alpha, state=state, iterations=limits.iterations - len(search.trace))
+            attempt = job._replace(alpha=alpha, state=state, iterations=limits.iterations - len(trace.steps))
             if solution := search.follow(place, route, space, attempt):
                 return solution, []
             planner.blurred = search.blurred

@@ -262,3 +262,30 @@ def test_scales_labeled_in_another_order_than_the_columns_are_refused():
     assert ko.svm(frame, labels, kernel=ko.kernels.Gaussian(sigma)).solve().objective == pytest.approx(expected)
     with pytest.raises(ko.InputError, match="another order"):
         ko.svm(frame, labels, kernel=ko.kernels.Gaussian(sigma[::-1]))
+
+
+ODD_LABELS = [
+    [7, 5, 6],
+    [0.5, np.nan, 2.5],
+    pd.date_range("2020", periods=3),
+    pd.MultiIndex.from_tuples([("a", 1), ("a", 2), ("b", 1)]),
+]
+
+
+@pytest.mark.parametrize("columns", ODD_LABELS)
+def test_labels_that_are_not_text_are_matched_and_saved(columns, tmp_path):
+    frame, kernel = pd.DataFrame(X, columns=columns), kernels.Gaussian(sigma=3)
+    expected = ko.svm(X[:, [0, 2]], Y, kernel=kernel).solve(1e-10).decision_function(X[:, [0, 2]])
+    kernel = kernel.on([*frame.columns[[0, 2]]] if frame.columns.nlevels == 1 else [0, 2])
+    for fitted in ko.svm(frame, Y, kernel=kernel).solve(1e-10), ko.estimators.SVC(kernel=kernel).fit(frame, Y):
+        fitted.save(tmp_path / "model")
+        assert_allclose(ko.load(tmp_path / "model").decision_function(frame.iloc[:, ::-1]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("columns", ODD_LABELS)
+@pytest.mark.parametrize("make", [ko.estimators.SVC, ko.estimators.RBFNetworkClassifier])
+def test_an_estimator_refuses_scales_in_another_order(make, columns):
+    frame = pd.DataFrame(X, columns=columns)
+    estimator = make(kernel=kernels.Matern(1.5, frame.std()[::-1])).set_params(kernel__nu=2.5)
+    with pytest.raises(ko.InputError, match="another order"):
+        estimator.fit(frame, Y)

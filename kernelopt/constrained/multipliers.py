@@ -4,10 +4,9 @@ Each step guesses which springs are stretched, folds those into the kernel, and 
 wrong guess is corrected by a line search, which makes this a semismooth Newton method.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -20,9 +19,9 @@ from ..certificate.constrained import judge
 from ..errors import NotCertified
 from ..inputs import Limits
 from ..objective import Objective
-from ..progress import Progress
+from ..recorder import Recorder
 from ..sides import Sides
-from ..solution import Fitted, Solution, Step, not_certified
+from ..solution import Fitted, Solution, not_certified
 from ..spaces import WIDEST, FeatureSpace, KernelSpace
 from ..spaces.constrained import SideSpace
 from .budget import less_constraints, less_inner_features
@@ -32,6 +31,8 @@ _MOST_STEPS = 150
 _NEAR = 1e-3  # a shortfall from which another attempt is likely to succeed
 _BY_CVXPY, _EXTENDED = 2_000, 10_000  # points, up to which to try the dual form, and long doubles
 _STIFFENING, _STIFFER_IN_W = 30, 1e-10
+
+type _Start = Solution | Array | None
 
 
 class _Point(NamedTuple):
@@ -54,23 +55,16 @@ class _Springs(NamedTuple):
     explicit: bool = False  # whether that point is a w
 
 
-def solve(objective: Objective, engine: str | None, warm_start: Solution | Array | None, limits: Limits) -> Fitted:
+def solve(objective: Objective, engine: str | None, warm_start: _Start, limits: Limits) -> Fitted:
     limits = less_inner_features(objective, limits)
     if not objective.sides:
         return routing.solve(objective, engine, warm_start, limits)
-    with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar:
+    with parallel.numerics(), closing(trace := Recorder(limits)):
         existence.refuse_conflicting_twins(objective)
-        search = _Search(objective, limits, bar, time.perf_counter())
-        for side in _side_spaces(objective, less_constraints(objective, 0, limits)):
-            if solution := search.stiffen(side, engine, search.near_miss or warm_start):
+        search = _Search(objective, limits, trace)
+        for attempt in search.attempts(engine, warm_start):
+            if solution := search.stiffen(*attempt):
                 return solution
-            if search.rounded:
-                continue
-            # Pairwise moves end at an edge of a flat optimum, so degenerate constraints can make them cycle.
-            by_pairs = search.trace[-1].solver == "working_set" and not (engine or objective.loss.quadratic)
-            if by_pairs and search.near_miss and (solution := search.stiffen(side, "interior_point", warm_start)):
-                return solution
-            break
     # The dual form has no more digits, and knows no time limit.
     if not (engine or search.rounded) and objective.expanded.size <= _BY_CVXPY and limits.seconds == np.inf:
         from ..forms import Dual  # loads CVXPY
@@ -78,22 +72,32 @@ def solve(objective: Objective, engine: str | None, warm_start: Solution | Array
         with suppress(NotCertified):
             return cast(Fitted, Dual(objective).solve(tol=limits.tol))
     assert search.best
-    raise not_certified(search.solution(search.best), [step.solver for step in search.trace])
+    raise not_certified(search.solution(search.best), [step.solver for step in trace.steps])
 
 
 @dataclass
 class _Search:
     objective: Objective
     limits: Limits
-    progress: Progress
-    started: float
-    trace: list[Step] = field(default_factory=list)
+    trace: Recorder
     best: Answer | None = None
     bound: Answer | None = None  # the one with the highest dual value
     near_miss: Fitted | None = None  # the last attempt's, to resume from
     rounded: bool = False  # whether more digits might have helped an attempt
 
-    def stiffen(self, side: SideSpace, engine: str | None, start: Solution | Array | None) -> Fitted | None:
+    def attempts(self, engine: str | None, start: _Start) -> Iterator[tuple[SideSpace, str | None, _Start]]:
+        """Each depends on how the last one failed."""
+        objective = self.objective
+        for side in _side_spaces(objective, less_constraints(objective, 0, self.limits)):
+            yield side, engine, self.near_miss or start
+            if not self.rounded:
+                # Pairwise moves end at an edge of a flat optimum, so degenerate constraints can make them cycle.
+                by_pairs = self.trace.steps[-1].solver == "working_set" and not (engine or objective.loss.quadratic)
+                if by_pairs and self.near_miss:
+                    yield side, "interior_point", start
+                return
+
+    def stiffen(self, side: SideSpace, engine: str | None, start: _Start) -> Fitted | None:
         """The solution, if this certifies one or the user's limit is reached."""
         objective, limits, sides = self.objective, self.limits, side.sides
         floor, stiff = _least_softness(side)
@@ -113,7 +117,7 @@ class _Search:
             except np.linalg.LinAlgError:  # the springs are too stiff for these digits
                 softness = floor = _STIFFENING * softness
                 continue
-            left = left.after(time.perf_counter() - self.started, 0)._replace(iterations=np.inf, progress=False)
+            left = left.after(self.trace.seconds, 0)._replace(iterations=np.inf, progress=False)
             try:
                 inner = routing.solve(problem.objective, engine, alpha, left._replace(tol=limits.tol / 4))
             except NotCertified as error:
@@ -121,10 +125,9 @@ class _Search:
             v, b, alpha, forces = problem.recover(inner)
             answer = judge(side, v, alpha, forces, limits.tol)
             offered = self._offer(side, v, answer, inner.solver)
-            cut_short = self.trace[-1].seconds >= limits.seconds or len(self.trace) >= limits.iterations
             if offered.certificate.certified:
                 return self.solution(offered, _around(offered, sides, softness))
-            if cut_short and not inner.certificate.certified:
+            if self.trace.spent and not inner.certificate.certified:
                 return self.solution(offered, _Springs(gamma, softness, stretched, point, explicit))
             gains = not nearest or answer.certificate.shortfall < 0.8 * nearest.certificate.shortfall
             if (nearest := better(nearest, answer)) is answer and answer.certificate.shortfall < _NEAR:
@@ -142,7 +145,7 @@ class _Search:
                 stretched = sides.equal | (gamma > 0) | (side.values(point.scores, point.b) < side.level)
             else:
                 stretched = sides.equal | (side.values(point.scores, point.b) < target)
-            if cut_short:
+            if self.trace.spent:
                 return self.solution(offered, _Springs(gamma, softness, stretched, point, explicit))
             if refusals > 3:
                 break
@@ -156,12 +159,11 @@ class _Search:
         if not own.certified and own.primal_infeasibility <= tol and bound.certificate.dual >= (1 - tol) * own.primal:
             answer = better(answer, judge(side, v, bound.alpha, bound.gamma, tol)) or answer
         self.best, known = better(self.best, answer), answer.certificate
-        self.trace.append(Step(solver, time.perf_counter() - self.started, known.primal, known.dual))
-        self.progress.update(solver, known.shortfall)
+        self.trace.add(solver, known.primal, known.dual, known.shortfall)
         return answer
 
     def solution(self, answer: Answer, springs: _Springs | None = None) -> Fitted:
-        return Fitted(self.objective, answer, self.trace[-1].solver, tuple(self.trace), springs)
+        return Fitted(self.objective, answer, self.trace.steps[-1].solver, tuple(self.trace.steps), springs)
 
 
 def _around(answer: Answer, sides: Sides, softness: Array) -> _Springs:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -40,12 +39,6 @@ _NESTED = "kernel", "loss"  # the parameters that have parameters of their own
 def _is_clean(X: Any) -> bool:
     """Whether scikit-learn's checks would pass X as it is. They take as long as a small solve."""
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64
-
-
-def _labels(X: Any) -> inputs.Columns:
-    """As numbers or text, which a file can hold."""
-    columns = inputs.column_names(X)
-    return columns and tuple(one if isinstance(one, Real) and one == one else str(one) for one in columns)
 
 
 def side_by_side(rows: int, kernel: Kernel) -> bool:
@@ -100,11 +93,15 @@ class Estimator(BaseEstimator):
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
         clean = _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
         clean = clean and not options["y_numeric"]
-        columns = _labels(X)
+        columns = inputs.column_names(X)
         X, input_options = self._samples(X, 2)
         X, y = validate_data(self, X, y, skip_check_array=clean, **input_options, **options)
         self._axes, self._columns = X.ndim, None if hasattr(self, "feature_names_in_") else columns
         return X, y, inputs.weights(sample_weight, len(y))
+
+    @property
+    def _trained_columns(self) -> inputs.Columns:
+        return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else self._columns
 
     def _samples(self, X: Any, axes: int) -> tuple[Any, dict[str, Any]]:
         """X for scikit-learn's checks, and their options. `Model` copies X and checks it for NaN."""
@@ -132,10 +129,10 @@ class Estimator(BaseEstimator):
 
     def _common(self, X: Points, costs: Array, weights: Array, problems: int) -> Common:
         kernel, loss = settings.make_kernel(vars(self), X, weights), self._loss()
-        intercept, columns = getattr(self, "fit_intercept", True), getattr(self, "feature_names_in_", None)
+        intercept = getattr(self, "fit_intercept", True)
         statement.require_parts(kernel, loss, intercept)
         points = statement.read_only(domains.read(kernel.domain, "X", X))
-        data = TrainingSet(points, None if columns is None else tuple(columns), costs, None, weights)
+        data = TrainingSet(points, self._trained_columns, costs, None, weights)
         _, whole = statement.resolve(data, statement.Terms(kernel, loss, 1.0, 1.0, False, bool(intercept)), stores=True)
         stored = whole.stored or (Stored.of(whole.kernel, data.points) if problems > 2 else None)
         return Common(replace(whole, stored=None), stored)
@@ -171,7 +168,7 @@ class Estimator(BaseEstimator):
     def _scores(self, X: Any, then: Any = lambda scores: scores) -> Array:
         """`then` of the solutions' scores, a block of rows at a time."""
         check_is_fitted(self, "solutions_")
-        order = self._columns and inputs.column_order(_labels(X), self._columns)
+        order = self._columns and inputs.column_order(inputs.column_names(X), self._columns)
         X, options = self._samples(np.asarray(X)[:, order] if order else X, self._axes)
         X = validate_data(self, X, reset=False, skip_check_array=_is_clean(X), **options)
         count = len(self.solutions_)

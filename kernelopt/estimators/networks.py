@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .. import losses
+from .. import inputs, losses
 from ..arrays import Array, Points
 from ..kernels.centers import Centers
 from ..model import Model
@@ -23,7 +23,7 @@ class _Named:
     """Checked rows with their column names put back."""
 
     values: Array
-    columns: Array
+    columns: inputs.Columns
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.values
@@ -48,8 +48,8 @@ class _Network(Estimator):
         seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
         # The hidden layer depends on the rows and their weights, not on the class weights.
         kernel = settings.make_kernel(own, X, weights)
-        if hasattr(self, "feature_names_in_"):
-            X = _Named(X, self.feature_names_in_)
+        if columns := self._trained_columns:
+            X = _Named(X, columns)
         network = rbf_network(
             X,
             y,

@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn import clone
 
 from .. import inputs, kernels
@@ -24,7 +25,8 @@ def make_kernel(settings: Mapping[str, Any], X: Points, weights: Array) -> Kerne
 
         extra = settings.get("kernel_params")
         on_blocks = "kernel_params" not in settings or isinstance(kernel, gaussian_process.kernels.Kernel)
-        return kernels.Custom(partial(kernel, **extra) if extra else kernel, vectorized=on_blocks)
+        own = clone(kernel) if isinstance(kernel, gaussian_process.kernels.Kernel) else kernel
+        return kernels.Custom(partial(own, **extra) if extra else own, vectorized=on_blocks)
     name = inputs.choice("kernel", kernel, _NAMES)
     if name in ("linear", "cosine", "precomputed"):
         return {"linear": kernels.Linear(), "cosine": kernels.Linear().normalized()}.get(name, kernels.Precomputed())
@@ -59,4 +61,7 @@ def changed(owner: Any, prefix: str, name: str, value: Any) -> Any:
     first, _, rest = name.partition("__")
     synonyms = {"sigma": None, "gamma": None} if isinstance(owner, kernels.Gaussian) else {}
     part = changed(getattr(owner, first), f"{prefix}__{first}", rest, value) if rest else value
-    return replace(owner, **synonyms | {first: part})
+    new = replace(owner, **synonyms | {first: part})
+    if isinstance(owner, kernels.Radial) and np.ndim(new.rates()) and not np.ndim(part):
+        vars(new)["_labels"] = owner._labels  # of its unchanged scales, if they came as a series
+    return new

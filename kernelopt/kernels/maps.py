@@ -204,7 +204,7 @@ class On(Mapped):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.columns, slice):
-            vars(self).update(columns=np.array(self.columns, dtype=object, ndmin=1).tolist())
+            vars(self).update(columns=[*map(inputs.plain_label, np.array(self.columns, dtype=object, ndmin=1))])
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         wanted = self.columns

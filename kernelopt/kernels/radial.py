@@ -73,8 +73,8 @@ class Radial(Kernel):
             return
         if (values := inputs.floats(name, value)).ndim != 1 or not (values > 0).all():
             raise InputError(f"{name}={value!r} is not allowed. Give a number > 0, or a list with one per feature.")
-        labels = inputs.row_labels(value)
-        vars(self).update({name: frozen(values), "_labels": None if labels is None else tuple(labels.tolist())})
+        labels = inputs.plain_labels(tuple(value.index)) if hasattr(value, "reindex") else None
+        vars(self).update({name: frozen(values), "_labels": labels})
 
     # A matrix product gives −factor·d2 for free, from which a subclass may have a shorter way to its profile.
     _factor: ClassVar[float] = 1.0

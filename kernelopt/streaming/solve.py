@@ -14,7 +14,7 @@ from ..certificate import Certificate
 from ..errors import NotCertified
 from ..inputs import Limits
 from ..predictor import Predictor
-from ..progress import Progress
+from ..recorder import Recorder
 from ..rows import Block, Rows
 from ..solution import Solution, Step, exact_bound, not_certified
 from ..spaces.bases import Basis
@@ -108,24 +108,23 @@ def _restated(near: Streamed, intercept: bool, unit: float) -> Streamed:
 
 def _certified(rows: Rows, start: Candidate, cold: bool, intercept: bool, unit: float, limits: Limits) -> Streamed:
     """Unless it runs into the limits first."""
-    started, trace, best = time.perf_counter(), [], None
+    trace, best = Recorder(limits), None
     gap, last, idle = np.inf, np.inf, 0
-    with parallel.numerics(), closing(Progress(limits.progress, limits.tol)) as bar, suppress(np.linalg.LinAlgError):
+    with parallel.numerics(), closing(trace), suppress(np.linalg.LinAlgError):
         for number, (candidate, sums) in enumerate(newton(rows, start, intercept, limits.tol, cold)):
             certificate = judge(candidate, sums, intercept, unit, limits.tol)
             if not (number or cold or certificate.certified):  # stopping at a warm start would gain nothing
                 best = candidate, sums, certificate
                 continue
-            trace.append(Step(ENGINE, time.perf_counter() - started, certificate.primal, certificate.dual))
-            bar.update(ENGINE, certificate.relative_gap)
+            trace.add(ENGINE, certificate.primal, certificate.dual, certificate.relative_gap)
             if best is None or certificate.gap < best[2].gap:
                 best = candidate, sums, certificate
-            if certificate.certified or trace[-1].seconds >= limits.seconds or len(trace) >= limits.iterations:
-                return Streamed(rows, candidate, sums, certificate, unit, trace)
+            if certificate.certified or trace.spent:
+                return Streamed(rows, candidate, sums, certificate, unit, trace.steps)
             value = certificate.primal + unit * (sums.smoothed_risk - sums.risk)
             progressed = certificate.gap < gap / 2 or abs(value - last) > 1e-5 * limits.tol * value
             gap, last, idle = best[2].gap, value, 0 if progressed else idle + 1
             if idle > _PATIENCE:
                 break
     assert best
-    raise not_certified(Streamed(rows, *best, unit, trace), [ENGINE])
+    raise not_certified(Streamed(rows, *best, unit, trace.steps), [ENGINE])

@@ -62,7 +62,7 @@ def weak_duality(model: Model, alpha: Any = None, coef: Any = None, b: float = 0
 
 
 def _products(kernel: Kernel, X: Points, v: Array, beta: Array) -> Array:
-    """K·v, K·β and the size of the second's terms, without holding K."""
+    """K·v, K·β and the size of the terms that are summed for the second, without holding K."""
     if isinstance(kernel, Centers):
         features = kernel.features(X)
         return np.array([A @ (u @ A) for A, u in ((features, v), (features, beta), (abs(features), abs(beta)))])

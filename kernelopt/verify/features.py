@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,12 +82,12 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
     if (phi := objective.kernel.feature_map(points)) is None:
         note = "This kernel has no finite φ, so there is no w to solve for. Try k.taylor(degree) or a polynomial."
         return Report(claim, True, {}, note, empty=True)
+    span_of_rows = cache(lambda: _span(dense(objective.kernel.features(points))))
     many = phi.size < _TRICK_ROWS < points.shape[0]  # on which the primal would take long, and in vain
-    if many and _span(dense(objective.kernel.features(points))).shape[1] == phi.size:
+    if many and span_of_rows().shape[1] == phi.size:
         return Report(claim, True, {"dimension of φ": phi.size}, _EVERYTHING, empty=True)
     solution = solution or (subject if isinstance(subject, Primal) else Primal(objective)).solve(tol=tol)
-    features, w = dense(objective.kernel.features(points)), solution.w
-    span = _span(features)
+    w, span = solution.w, span_of_rows()
     outside = float(np.linalg.norm(w - span @ (w @ span)))
     # A part outside the span adds half its squared norm to the objective and changes nothing else.
     tolerance = np.sqrt(2 * inputs.tolerance(tol) * solution.objective / objective.unit)
