@@ -1,6 +1,8 @@
 """Compiling with numba at first use."""
 
 import gc
+import hashlib
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -10,6 +12,7 @@ from zlib import crc32
 
 import numba
 from numba.core import cgutils
+from numba.core.caching import IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
@@ -53,6 +56,22 @@ def _compile(plainly: Callable[[Any], Any], signature: Any) -> Any:
     return plainly(signature) if nested else sheltered(plainly, signature)
 
 
+class _NamedBySignature(IndexDataCacheFile):
+    """numba numbers a function's files in an index, where two processes can leave one signature with another's code."""
+
+    def _name(self, key: Any) -> str:
+        digest = hashlib.sha256(repr((key, self._version, self._source_stamp)).encode())
+        return self._data_name(int(digest.hexdigest()[:12], 16))
+
+    def save(self, key: Any, data: Any) -> None:
+        with suppress(OSError):  # as on a full disk
+            self._save_data(self._name(key), data)
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return self._load_data(self._name(key))
+
+
 def compiled(function: Callable[..., Any]) -> Any:
     function.__qualname__ = f"{function.__name__}_{_VERSION:x}"
     dispatcher = numba.njit(**_OPTIONS)(function)
@@ -60,6 +79,7 @@ def compiled(function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError, AttributeError):
         dispatcher.compile = partial(_compile, _without_collecting()(dispatcher.compile))
         dispatcher.enable_caching()
+        dispatcher._cache._cache_file.__class__ = _NamedBySignature
     return dispatcher
 
 

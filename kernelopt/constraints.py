@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,25 +37,25 @@ def linear(A: Any, Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
     """lower ≤ A·f(Z) ≤ upper, where A has a column for each row of Z. A bound is a number or one per row of A."""
     matrix = sparse.csr_array(inputs.matrix("A", A if sparse.issparse(A) or np.ndim(A) != 1 else [A]))
     Z, lower, upper = map(_snapshot, (Z, lower, upper))
+    return Constraint(partial(_linear, matrix, Z, lower, upper))
 
-    def bind(context: Context) -> Bounds:
-        if (points := context.read(Z)).shape[0] != matrix.shape[1]:
-            raise InputError(f"A has {matrix.shape[1]} columns but Z has {points.shape[0]} rows. Give A one for each.")
-        return _bounds(f"linear: bounds on A f(Z) for {_count(points)}", matrix, points, lower, upper)
 
-    return Constraint(bind)
+def _linear(matrix: Any, Z: Any, lower: Any, upper: Any, context: Context) -> Bounds:
+    if (points := context.read(Z)).shape[0] != matrix.shape[1]:
+        raise InputError(f"A has {matrix.shape[1]} columns but Z has {points.shape[0]} rows. Give A one for each.")
+    return _bounds(f"linear: bounds on A f(Z) for {_count(points)}", matrix, points, lower, upper)
 
 
 def value_at(Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
     """lower ≤ f(z) ≤ upper at each row z of Z. Equal bounds pin the value."""
     Z, lower, upper = map(_snapshot, (Z, lower, upper))
+    return Constraint(partial(_value_at, Z, lower, upper))
 
-    def bind(context: Context) -> Bounds:
-        points = context.read(Z)
-        identity = sparse.eye_array(points.shape[0], format="csr")
-        return _bounds(f"value_at: bounds on f at {_count(points)}", identity, points, lower, upper)
 
-    return Constraint(bind)
+def _value_at(Z: Any, lower: Any, upper: Any, context: Context) -> Bounds:
+    points = context.read(Z)
+    identity = sparse.eye_array(points.shape[0], format="csr")
+    return _bounds(f"value_at: bounds on f at {_count(points)}", identity, points, lower, upper)
 
 
 def equal_means(mask: Any, tolerance: float = 0) -> Constraint:
@@ -64,20 +65,20 @@ def equal_means(mask: Any, tolerance: float = 0) -> Constraint:
     """
     tolerance, inside = inputs.scalar("tolerance", tolerance, zero=True), inputs.floats("mask", mask)
     mask = _snapshot(mask)
+    return Constraint(partial(_equal_means, mask, inside, tolerance))
 
-    def bind(context: Context) -> Bounds:
-        inputs.require_order("mask", mask, context.index)
-        flags = inputs.per_row("mask", inside, len(context.weights))
-        if not np.isin(flags, (0, 1)).all():
-            raise InputError("mask holds values other than True and False. Give a comparison such as group == 'a'.")
-        first, second = context.weights * flags, context.weights * (1 - flags)
-        if not (first.any() and second.any()):
-            raise InputError("mask leaves one group empty, so it has no mean. Give a mask with True and False in it.")
-        row = (first / first.sum() - second / second.sum())[None, context.weights > 0]
-        text = f"equal_means: the two groups' mean scores differ by at most {tolerance:g}"
-        return _bounds(text, sparse.csr_array(row), None, -tolerance, tolerance)
 
-    return Constraint(bind)
+def _equal_means(mask: Any, inside: Array, tolerance: float, context: Context) -> Bounds:
+    inputs.require_order("mask", mask, context.index)
+    flags = inputs.per_row("mask", inside, len(context.weights))
+    if not np.isin(flags, (0, 1)).all():
+        raise InputError("mask holds values other than True and False. Give a comparison such as group == 'a'.")
+    first, second = context.weights * flags, context.weights * (1 - flags)
+    if not (first.any() and second.any()):
+        raise InputError("mask leaves one group empty, so it has no mean. Give a mask with True and False in it.")
+    row = (first / first.sum() - second / second.sum())[None, context.weights > 0]
+    text = f"equal_means: the two groups' mean scores differ by at most {tolerance:g}"
+    return _bounds(text, sparse.csr_array(row), None, -tolerance, tolerance)
 
 
 def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -> Constraint:
@@ -87,23 +88,21 @@ def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -
     """
     step, Z = inputs.scalar("step", step), _snapshot(Z)
     inputs.instance("increasing", increasing, bool | np.bool_, "True or False")
+    return Constraint(partial(_monotone, Z, feature, step, increasing))
 
-    def bind(context: Context) -> Bounds:
-        points, column = dense(context.read(Z)), inputs.column_position(feature, context.columns)
-        if points.dtype == object or not isinstance(column, int | np.integer) or not 0 <= column < points.shape[1]:
-            raise InputError(
-                f"feature={feature!r} is not a column of numbers. Give its position, or its name in a frame."
-            )
-        moved = points.copy()
-        moved[:, column] += step
-        identity = sparse.eye_array(len(points)) * (1 if increasing else -1)
-        text = (
-            f"monotone: f does not {'fall' if increasing else 'rise'} over a step of {step:g} in feature {feature!r} "
-            f"from {_count(points)}, and only there"
-        )
-        return _bounds(text, sparse.hstack([-identity, identity], "csr"), np.vstack([points, moved]), 0, None)
 
-    return Constraint(bind)
+def _monotone(Z: Any, feature: int | str, step: float, increasing: bool, context: Context) -> Bounds:
+    points, column = dense(context.read(Z)), inputs.column_position(feature, context.columns)
+    if points.dtype == object or not isinstance(column, int | np.integer) or not 0 <= column < points.shape[1]:
+        raise InputError(f"feature={feature!r} is not a column of numbers. Give its position, or its name in a frame.")
+    moved = points.copy()
+    moved[:, column] += step
+    identity = sparse.eye_array(len(points)) * (1 if increasing else -1)
+    text = (
+        f"monotone: f does not {'fall' if increasing else 'rise'} over a step of {step:g} in feature {feature!r} "
+        f"from {_count(points)}, and only there"
+    )
+    return _bounds(text, sparse.hstack([-identity, identity], "csr"), np.vstack([points, moved]), 0, None)
 
 
 def _snapshot(values: Any) -> Any:

@@ -9,22 +9,27 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-_abandoned: list[Future[Any]] = []
-if sys.platform != "win32":  # a child would inherit their work half done
-    os.register_at_fork(before=lambda: wait(_abandoned))
+_running: set[Future[None]] = set()
+if sys.platform != "win32":  # a child would inherit their work half done, and their locks taken
+    os.register_at_fork(before=lambda: wait(_running.copy()))
 
 
 def sheltered[Result](function: Callable[[Any], Result], argument: Any) -> Result:
     """If the caller is interrupted, the call ends in the background."""
     if threading.current_thread() is not (main := threading.main_thread()) or not main.is_alive():  # as at exit
-        return function(argument)
-    call = (pool := ThreadPoolExecutor(1)).submit(function, argument)
+        return _delaying_forks(function, argument)
+    call = (pool := ThreadPoolExecutor(1)).submit(_delaying_forks, function, argument)
     pool.shutdown(wait=False)
+    return call.result()
+
+
+def _delaying_forks[Result](function: Callable[[Any], Result], argument: Any) -> Result:
+    _running.add(ended := Future[None]())
     try:
-        return call.result()
-    except KeyboardInterrupt:
-        _abandoned.append(call)
-        raise
+        return function(argument)
+    finally:
+        _running.remove(ended)
+        ended.set_result(None)
 
 
 @cache

@@ -156,10 +156,14 @@ class NetworkModel(Model):
     def _path(self, grid: tuning.Grid, tol: float) -> list[Solution]:
         found, earlier = {}, None
         for position in grid.order:
-            terms = grid.terms(position, self._terms, self._survey.weight, self._survey.sample.weights)
-            model = NetworkModel(self._source, self._survey, self._classes, terms)
-            found[position] = earlier = model.solve(tol, warm_start=earlier, progress=False)
+            found[position] = earlier = self._at(grid, position).solve(tol, warm_start=earlier, progress=False)
         return [found[position] for position in range(len(found))]
+
+    def _at(self, grid: tuning.Grid, position: int) -> Model:
+        terms = grid.terms(position, self._terms, self._survey.weight, self._survey.sample.weights)
+        model = NetworkModel(self._source, self._survey, self._classes, terms)
+        model._index = self._index
+        return model
 
     def _solve(self, solver: str | None, warm_start: Solution | None, limits: inputs.Limits) -> Solution:
         terms, count = self._terms, self._source.count
@@ -178,6 +182,8 @@ class NetworkModel(Model):
         if solver != streaming.ENGINE and (solver or not streams or prefers_memory):
             return super()._solve(solver, warm_start if hasattr(warm_start, "_answer") else None, limits)
         memory.require_budget(limits.memory, 130 * width**2 + 4e7, f"{width:,} centers need")
+        if warm_start and not (isinstance(warm_start._predictor.kernel, Centers) and len(warm_start.coef) == width):
+            warm_start = None  # only output weights can start a stream
         try:
             return streaming.solve(
                 self._source, self._start(warm_start), warm_start is None, terms.intercept, terms.penalty_weight, limits
@@ -195,8 +201,6 @@ class NetworkModel(Model):
         scale = 1.0 if loss.classifies else min(float(np.abs(survey.values - offset).max()), reach) or 1.0
         theta, width = np.zeros(kernel.projection.shape[1] + 1), first_width(loss, scale)
         if earlier is not None:
-            if not isinstance(earlier._predictor.kernel, Centers) or earlier.coef.shape != kernel.projection.shape[:1]:
-                raise InputError("warm_start is not a solution on the same centers. Give one that is.")
             theta = np.append(
                 np.linalg.lstsq(kernel.projection, earlier.coef)[0], (earlier.intercept - offset) * terms.intercept
             )

@@ -32,7 +32,9 @@ class _Process:
     """What all threads share: BLAS limits are global, so the first in sets them and the last out restores."""
 
     def __init__(self) -> None:
-        self.blas = ThreadpoolController().select(user_api="blas").lib_controllers
+        every = ThreadpoolController().select(user_api="blas").lib_controllers
+        # A BLAS built without threads, as SCS's is, says nothing of the user's limit.
+        self.blas = [one for one in every if getattr(one, "threading_layer", None) != "disabled"] or every
         self.cores = os.cpu_count() or 1
         self.helpers: dict[Any, set[int]] = {}  # each helper thread's cores, once they have been set
         self.calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -136,6 +138,7 @@ def _start_afresh() -> None:
         inherited.set_blas_threads(inherited.blas_threads)
     inherited.lock.release()
     _process.cache_clear()
+    _process()
 
 
 _process()  # at import, so that two threads cannot race to create it

@@ -205,6 +205,8 @@ def with_kernels(objective: Objective, kernels: Sequence[Kernel]) -> list[Object
     found = []
     for kernel in kernels:
         require_parts(kernel, objective.loss, True)
+        if kernel.domain < objective.kernel.domain == domains.Domain.PRECOMPUTED:
+            raise InputError(f"This model holds a Gram matrix, and {kernel} needs features. State the model on those.")
         data = replace(objective.data, points=domains.read(kernel.domain, "X", objective.data.points))
         found.append(replace(resolve(data, Terms.of(objective)._replace(kernel=kernel))[1], sides=objective.sides))
     return found

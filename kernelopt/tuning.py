@@ -10,6 +10,7 @@ from . import inputs, leave_one_out, parallel, robust, statement
 from .arrays import Array, Points, frozen
 from .errors import InputError, NoSolution, NotCertified
 from .kernels import Kernel
+from .kernels.domains import PrecomputedRows
 from .losses import Loss, Squared
 from .notation import Tabular
 from .objective import Objective
@@ -164,13 +165,26 @@ def default_scoring(loss: Loss) -> Any:
     return "neg_mean_squared_error" if symmetric else _MeanLoss(loss)
 
 
-def splits_of(cv: Any, X: Points, y: Array, classifies: bool, groups: Any) -> Iterator[tuple[Array, Array]]:
-    """For a number of folds, scikit-learn's own choice would part the rows of a group, and so leak them."""
+type Fold = list[Array]  # the rows to train on, and those held out
+
+
+def folds_of(cv: Any, y: Array, weights: Array, classifies: bool, groups: Any, X: Points) -> list[Fold]:
+    """Without the rows of weight zero, or the folds that hold out no others."""
     from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-    if groups is not None and isinstance(cv, int | np.integer | None):
-        cv = (StratifiedGroupKFold if classifies else GroupKFold)(5 if cv is None else cv)
-    return check_cv(cv, y, classifier=classifies).split(X, y, groups)
+    splitter = cv
+    if groups is not None and isinstance(cv, int | np.integer | None):  # scikit-learn's would part a group's rows
+        splitter = (StratifiedGroupKFold if classifies else GroupKFold)(5 if cv is None else cv)
+    splits = check_cv(splitter, y, classifier=classifies).split(X, y, groups)
+    folds = ([np.arange(len(y))[part][weights[part] > 0] for part in split] for split in splits)
+    if not (kept := [fold for fold in folds if len(fold[1])]):
+        raise InputError("No fold holds out a row of positive weight. Give a cv whose folds do.")
+    return kept
+
+
+def weights_of(folds: list[Fold], weights: Array) -> Array | None:
+    """For the mean of their scores. Within a fold of one row, its weight cancels."""
+    return weights[[test[0] for _, test in folds]] if all(len(test) == 1 for _, test in folds) else None
 
 
 def fold_scores(
@@ -197,13 +211,10 @@ def fold_scores(
     inputs.require_order("groups", groups, data.index)
     try:
         scorer = get_scorer(scoring, labels := labels_for(scoring, data.classes)), labels
-        splits = splits_of(cv, data.y[:, None], data.y, data.classes is not None, groups)
-        folds = [[np.arange(len(data.y))[part][data.weights[part] > 0] for part in split] for split in splits]
+        folds = folds_of(cv, data.y, data.weights, data.classes is not None, groups, data.y[:, None])
     except ValueError as error:
         raise InputError(f"cv={cv!r} and scoring={scoring!r} cannot be used: {error}") from error
-    folds, columns = [fold for fold in folds if len(fold[1])], []
-    if not folds:
-        raise InputError(f"cv={cv!r} holds out no row of positive weight. Give folds that do.")
+    columns = []
     for objective in objectives:
         if n_jobs is None:  # one process, in which the folds share kernel values
             shared = replace(objective, stored=Stored.of(objective.kernel, objective.X))
@@ -212,16 +223,14 @@ def fold_scores(
             columns.append(parallel.finish(jobs, 3 * len(grid.values) // 4, threaded))
         else:
             columns.append(Parallel(n_jobs)(delayed(_score)(objective, grid, scorer, tol, fold) for fold in folds))
-    # Within a fold of one row its weight cancels.
-    singly = all(len(test) == 1 for _, test in folds)
-    return np.stack(columns, axis=1), data.weights[[test[0] for _, test in folds]] if singly else None
+    return np.stack(columns, axis=1), weights_of(folds, data.weights)
 
 
-def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list[Array]) -> Array:
+def _score(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: Fold) -> Array:
     return [*_scoring(objective, grid, scorer, tol, fold)][-1]
 
 
-def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: list[Array]) -> Iterator[Any]:
+def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: Fold) -> Iterator[Any]:
     """Yields after each solve, and lastly the fold's scores."""
     from .scoring import Scorable
 
@@ -240,6 +249,7 @@ def _scoring(objective: Objective, grid: Grid, scorer: Any, tol: float, fold: li
     rows = np.arange(own.expanded.size)
     layers = joint.layers(solutions, [rows] * len(solutions), 0 * rows)
     scores = joint.scores(solutions, layers, np.array([solution.intercept for solution in solutions]), X)
+    X = np.asarray(X) if isinstance(X, PrecomputedRows) else X  # as a scorer would get it from scikit-learn
     scorables = (Scorable(one, classes, X, known) for one, known in zip(solutions, scores.T, strict=True))
     found = [score(scorable, X, y, **weights) for scorable in scorables]
     yield np.array(found)[np.argsort(grid.order)]

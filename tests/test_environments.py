@@ -156,3 +156,67 @@ def test_predicting_a_few_rows_does_not_load_numba(tmp_path):
 def test_importing_loads_no_heavy_library():
     code = "import sys, kernelopt; print({'cvxpy', 'numba', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules))"
     assert python(code) == "set()"
+
+
+def test_each_signature_has_a_cache_file_of_its_own_which_may_be_damaged(tmp_path):
+    (tmp_path / "halving.py").write_text("from kernelopt.compiled import compiled\nhalf = compiled(lambda x: x // 2)")
+    code = "from halving import half; print(half({}), len(half.stats.cache_hits))"
+    path = os.pathsep.join(map(str, (tmp_path, Path(ko.__file__).parents[1])))
+    environment = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def halves(*numbers):
+        return [python(code.format(number), env=environment) for number in numbers]
+
+    assert halves(5) == ["2 0"]
+    # As if another process had started before that one wrote.
+    (first,) = tmp_path.rglob("*.nb?")
+    kept = first.rename(tmp_path / "aside")
+    assert halves(5.0) == ["2.0 0"]
+    kept.rename(first)
+    assert halves(5, 5.0) == ["2 1", "2.0 1"]
+    first.write_bytes(first.read_bytes()[:100])
+    assert halves(5, 5) == ["2 0", "2 1"]
+
+
+FORK_DURING = """
+import multiprocessing, threading, time, kernelopt as ko
+from kernelopt.compiled import compiled
+from numba.extending import overload
+
+inside, main = threading.Event(), threading.main_thread()
+
+def slow(a=0, b=0):
+    if not inside.is_set():
+        inside.set()
+        time.sleep(1)
+    return 1.0
+
+@overload(slow)
+def typed():
+    slow()
+    return lambda: 1.0
+
+def compiling():
+    compiled(lambda: slow())()
+
+def in_kernel():
+    ko.kernels.Custom(slow)([[0]])
+
+for work in compiling, in_kernel:
+    inside.clear()
+    threading.Thread(target=work).start()
+    inside.wait()
+    (child := multiprocessing.get_context("fork").Process(target=work, daemon=True)).start()
+    child.join(20)
+    print(child.exitcode)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+def test_a_fork_while_another_thread_compiles_or_calls_a_users_kernel():
+    assert python(FORK_DURING).split() == ["0", "0"]
+
+
+def test_a_blas_without_threads_does_not_limit_ours():
+    code = "import {}kernelopt.parallel as p; print(p._process().threads)"
+    assert python(code.format("cvxpy, scs, ")) == python(code.format(""))

@@ -186,3 +186,30 @@ def test_overwriting_keeps_permissions_that_the_umask_would_drop(tmp_path):
     path.chmod(0o666)
     ko.svm(X, y).solve().save(path)
     assert path.stat().st_mode & 0o777 == 0o666
+
+
+def test_a_precomputed_solution_has_a_coefficient_for_each_column(tmp_path):
+    X, y = ko.datasets.moons(60)
+    K = kernels.Gaussian(1)(X)
+    (solution := ko.svm(K, y, kernel=kernels.Precomputed()).solve()).save(tmp_path / "model")
+    pair = ko.estimators.SVC(kernel="precomputed").fit(K, np.arange(60) % 3).solutions_[1]
+    for one in solution, (loaded := ko.load(tmp_path / "model")), pair:
+        np.testing.assert_allclose(K @ one.coef + one.intercept, one.decision_function(K), atol=1e-9)
+    np.testing.assert_array_equal(solution.network().centers[0], K[solution.support[0]])
+    for name in "points", "constraints":
+        with pytest.raises(ko.InputError, match="without its training rows"):
+            getattr(loaded, name)
+
+
+def test_constraints_and_forms_pickle():
+    X, y = ko.datasets.moons(40)
+    model, make = ko.svm(X, y, kernel=kernels.Polynomial(2)), ko.constraints
+    sides = make.value_at(X[:1], 2), make.linear([1, 1], X[1:3], 1), make.equal_means(y > 0, 1), make.monotone(X, 0, 1)
+    expected = model.subject_to(*sides).solve().objective
+    model = model.subject_to(*pickle.loads(pickle.dumps(sides)))
+    assert str(pickle.loads(pickle.dumps(model.derivation()))) == str(model.derivation())
+    for form in model.primal(), model.representer(), model.dual():
+        form.solve()
+        assert pickle.loads(pickle.dumps(form)).solve().objective == pytest.approx(expected, 2e-6)
+    with pytest.raises(TypeError, match="add them"):
+        pickle.dumps(form.subject_to(form.variables["alpha"] <= 0.5))

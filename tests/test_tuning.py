@@ -1,5 +1,7 @@
 """Paths and cross-validation."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,7 +9,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import make_scorer, mean_pinball_loss, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneGroupOut, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneGroupOut, LeaveOneOut, cross_val_score
 from sklearn.svm import SVC, SVR
 
 import kernelopt as ko
@@ -220,3 +222,42 @@ def test_the_log_loss_of_one_held_out_row():
     found = ko.kernel_logistic(X, y, kernel=KERNEL).cross_validate(C=[1], cv="loo", scoring="neg_log_loss")
     margin = y[0] * ko.kernel_logistic(X[1:], y[1:], kernel=KERNEL).solve().decision_function(X[:1])[0]
     assert found.scores[0, 0] == pytest.approx(-np.logaddexp(0, -margin), rel=1e-3)
+
+
+def test_a_tuned_estimator_weighs_the_rows_that_it_leaves_out_singly():
+    X, y = classification(40)
+    weights = np.where(y > 0, 1, 20.0)
+    right = [
+        [SVC(C=C, gamma=0.3, tol=1e-8).fit(X[own], y[own], weights[own]).score(X[one], y[one]) for C in CS]
+        for own, one in LeaveOneOut().split(X)
+    ]
+    assert (best := np.argmax(weights @ right)) != np.argmax(np.sum(right, axis=0))
+    assert CS[best] == ko.estimators.SVCCV(Cs=CS, gamma=0.3, cv=LeaveOneOut()).fit(X, y, weights).C_
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "f1", "f1_macro", "neg_log_loss"])
+def test_rows_of_weight_zero_do_not_reach_a_tuned_estimators_scorer(scoring):
+    X, y = classification(60)
+    y, rows = np.where(np.arange(60) < 6, 9, y), np.arange(60)
+    folds = [(rows[::2], rows[1::2]), (rows[1::2], rows[::2])]
+    make = partial(ko.estimators.KernelLogisticRegressionCV, Cs=CS, gamma=0.3, scoring=scoring)
+    dropped = make(cv=[(own[3:] - 6, out[3:] - 6) for own, out in folds]).fit(X[6:], y[6:])
+    assert_allclose(make(cv=[*folds, (rows[6:], rows[:6])]).fit(X, y, y < 9).scores_, dropped.scores_)
+
+
+def test_a_networks_best_model_can_stream_and_start_from_any_solution():
+    X, y = classification(60)
+    best = ko.rbf_network(X, y, centers=5).cross_validate(C=CS).best_model
+    for earlier in ko.svm(X, y).solve(), ko.rbf_network(X, y, centers=7).solve():
+        streamed = best.solve(solver="streaming", warm_start=earlier)
+        assert streamed.objective == pytest.approx(best.solve().objective, 2e-6) and streamed.constraints == ()
+
+
+def test_a_precomputed_model_gives_scorers_an_array_and_takes_no_other_kernel():
+    X, y = classification(60)
+    model = ko.svm(K := KERNEL(X), y, kernel=kernels.Precomputed())
+    found = model.cross_validate(C=[1], cv=KFold(2), scoring=lambda fit, A, _: A.sum() + fit.predict(A + 0).sum())
+    own = SVC(kernel="precomputed", tol=1e-8).fit(K[30:, 30:], y[30:])
+    assert found.scores[0, 0] == pytest.approx(K[:30].sum() + own.predict(K[:30, 30:]).sum())
+    with pytest.raises(ko.InputError, match="needs features"):
+        model.cross_validate(C=[1], kernels=[KERNEL])

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import sklearn  # noqa: F401  (before sklearn.base, or this can deadlock with another thread's import)
+
 from ..errors import InputError
 from ..solution import Solution
 from .base import Estimator

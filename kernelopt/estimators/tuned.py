@@ -46,16 +46,17 @@ class _Tuned(Classifier):
         grid = tuning.Grid.of(
             np.logspace(-4, 4, inputs.whole("Cs", self.Cs)) if np.isscalar(self.Cs) else self.Cs, None
         )
-        folds = tuning.splits_of(self.cv, points, labels, True, groups)
+        folds = tuning.folds_of(self.cv, labels, weights, True, groups, points)
         scores = Parallel(self.n_jobs)(delayed(self._fold)(points, labels, weights, grid, *fold) for fold in folds)
         self.Cs_, self.scores_ = grid.values, np.array(scores)
-        self.C_ = float(grid.values[grid.winner(self.scores_.mean(axis=0))[1]])
+        mean = np.average(self.scores_, axis=0, weights=tuning.weights_of(folds, weights))
+        self.C_ = float(grid.values[grid.winner(mean)[1]])
 
     def _fold(self, X: Points, y: Array, weights: Array, grid: tuning.Grid, train: Array, test: Array) -> list[float]:
         own, scoring, scores = copy.copy(self), self.scoring or "accuracy", []
         # scikit-learn's named scores take the label 1 for the positive class.
         renamed = isinstance(scoring, str) and self.classes_[1:].tolist() != [1] and len(self.classes_) == 2
-        weighted = {"sample_weight": weights[test]} if np.ptp(weights) else {}
+        weighted = {"sample_weight": weights[test]} if np.ptp(weights[weights > 0]) else {}
         X_train, X_test = (
             X[rows][:, train] if self.__sklearn_tags__().input_tags.pairwise else X[rows] for rows in (train, test)
         )

@@ -42,6 +42,9 @@ class Derivation:
         self.multipliers = {name: _MULTIPLIERS[name][0] for name in self._primal.constraints}
         self._lagrangian = added([self._primal.objective, *map(self._priced, self._primal.constraints)])
 
+    def __reduce__(self) -> tuple[type, tuple[Objective]]:
+        return Derivation, (self._objective,)
+
     def _multiplier(self, constraint: str) -> Term:
         name, text, latex = _MULTIPLIERS[constraint]
         return symbol(text, latex, name) if constraint.startswith("side") else symbol(text + "ᵢ", latex + "_i", name)

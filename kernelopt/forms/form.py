@@ -1,6 +1,5 @@
 """What the three forms share: building a CVXPY problem, solving it, and judging what comes back."""
 
-import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -69,6 +68,12 @@ class Form(ABC):
         self._unknowns |= program.side_unknowns
         self._extra: dict[str, cp.Constraint] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has variables of its own, without values."""
+        if self._extra:
+            raise TypeError("Added CVXPY constraints cannot be copied. Copy the plain form, and add them to that.")
+        return type(self), (self._objective,)
+
     @property
     def problem(self) -> cp.Problem:
         return self._textbook.problem
@@ -95,7 +100,7 @@ class Form(ABC):
                 raise InputError(f"{constraint} uses none of this form's variables. Take them from form.variables.")
             if not constraint.is_dcp():
                 raise InputError(f"{constraint} is not convex by CVXPY's rules. Write it as convex ≤ concave.")
-        form = copy.copy(self)
+        form = inputs.detached(self)
         form._extra = self._extra | {f"extra_{len(self._extra) + k}": one for k, one in enumerate(constraints, 1)}
         vars(form)["_textbook"] = self._textbook.extended(form._extra)
         return form

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import sys
 import threading
 import warnings
@@ -83,6 +84,10 @@ def _stream(verbose: bool) -> Any:
     return sys.stdout if verbose else _Muted()
 
 
+def _caught_ctrl_c(solver: str, raw: Any) -> bool:
+    return solver == cp.OSQP and (raw.info.status_val == osqp.SolverStatus.OSQP_SIGINT or _osqp_caught_ctrl_c())
+
+
 def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool) -> tuple[Any, Any] | None:
     """Solve. If the problem now holds fresh values, return what the solver was given and what it gave back."""
     options = dict(options)
@@ -93,9 +98,8 @@ def run(problem: cp.Problem, solver: str, options: dict[str, Any], resume: bool)
         except cp.SolverError as error:
             raise InputError(f"{solver} cannot solve this kind of program ({error}). Use CLARABEL.") from error
         try:
-            raw = chain.solve_via_data(problem, data, warm_start, verbose, options)
-            if solver == cp.OSQP and (raw.info.status_val == osqp.SolverStatus.OSQP_SIGINT or _osqp_caught_ctrl_c()):
-                raise KeyboardInterrupt
+            while _caught_ctrl_c(solver, raw := chain.solve_via_data(problem, data, warm_start, verbose, options)):
+                signal.raise_signal(signal.SIGINT)  # for Python's handler, which interrupts only the main thread
             problem.unpack_results(raw, chain, inverse)
         except cp.SolverError as error:
             if isinstance(error.__context__, ValueError | TypeError):

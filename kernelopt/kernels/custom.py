@@ -1,5 +1,7 @@
 """Kernels whose values come from the user."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,6 +20,8 @@ from .tiles import Evaluator, Precision
 
 _LOOKUP = 16  # the cost of a precomputed entry
 _ONE_CALL = threading.RLock()  # for threads that are not ours to withhold, such as Dask's
+if sys.platform != "win32":  # a child would inherit it from a thread that it lacks
+    os.register_at_fork(after_in_child=lambda: globals().update(_ONE_CALL=threading.RLock()))
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,9 @@ class PrecomputedRows:
         self.shape = (len(index), values.shape[1])
         self.size = len(index)
 
-    def __getitem__(self, rows: slice | Array) -> PrecomputedRows:
-        return PrecomputedRows(self.values, self.index[rows])
+    def __getitem__(self, rows: int | slice | Array) -> Any:
+        index = self.index[rows]
+        return PrecomputedRows(self.values, index) if index.ndim else self.values[index]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.values[self.index]

@@ -4,6 +4,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .. import storage
 from ..arrays import Array, Points, frozen
@@ -13,6 +14,7 @@ from ..kernels import Kernel, domains
 from ..kernels.centers import Centers
 from ..notation import Tabular
 from ..predictor import Predictor
+from ..sides import Binding
 from ..storage.codec import has_user_code
 from .exact_bound import ExactBound
 
@@ -71,12 +73,16 @@ class Solution(Tabular):
     @property
     def points(self) -> Points:
         """The training rows, then any points of side constraints; or an RBF network's centers."""
-        points = self._terms()[0]
-        return points.values if isinstance(points, domains.PrecomputedRows) else points
+        if not isinstance(points := self._terms()[0], domains.PrecomputedRows):
+            return points
+        return self._without_rows("points") if sparse.issparse(points.values) else points.values
 
     @property
     def coef(self) -> Array:
-        return frozen(self._terms()[1])
+        points, coef = self._terms()
+        if isinstance(points, domains.PrecomputedRows):  # one for each column of the matrix
+            coef = np.bincount(points.index, coef, points.shape[1])
+        return frozen(coef)
 
     def _terms(self) -> tuple[Points, Array]:
         return self._predictor.function.terms() or self._without_rows("points and coef, but w")
@@ -124,6 +130,11 @@ class Solution(Tabular):
     def free(self) -> Array:
         """The other support vectors."""
         return np.flatnonzero((self.alpha != 0) & (self._per_sample("bounded") == 0))
+
+    @property
+    def constraints(self) -> tuple[Binding, ...]:
+        """The value, slack and multiplier of each side constraint, in the order given."""
+        return self._without_rows("constraints")
 
     def table(self) -> dict[str, Array]:
         """A column each for the rows' margins (residuals, for regression), α, slack, role and share of the gap.

@@ -108,7 +108,6 @@ class Fitted(Solution):
 
     @cached_property
     def constraints(self) -> tuple[Binding, ...]:
-        """The value, slack and multiplier of each side constraint, in the order given."""
         objective, answer = self._objective, self._answer
         if not objective.sides:
             return ()

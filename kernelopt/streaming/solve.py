@@ -30,6 +30,7 @@ _PATIENCE = 25  # iterations in which neither the gap nor the objective has chan
 class Streamed(Solution):
     """Its per-sample results cost a pass over the rows, and are Dask arrays if the rows are."""
 
+    constraints = ()
     _reach = np.inf  # to which the solve drew its targets in
 
     def __init__(
