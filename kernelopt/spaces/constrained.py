@@ -52,9 +52,11 @@ class SideSpace:
         """v's scores at all the points, and their rounding. Where G is known it spares the constraints' part."""
         space = self.space
         if "G" in vars(self) and isinstance(space, KernelSpace):
-            sizes = np.abs(rest := v - gamma @ self.sides.A) + np.abs(gamma) @ abs(self.sides.A)
-            if sizes.sum() <= 4 * np.abs(v).sum():  # or neighboring constraints cancel, as on a fine grid
-                return space.scores(rest) + self.G @ gamma, space.noise(sizes)
+            rest, sizes = v - gamma @ self.sides.A, np.abs(gamma) @ abs(self.sides.A)
+            if np.abs(rest).sum() + sizes.sum() <= 4 * np.abs(v).sum():  # or neighbors cancel, as on a fine grid
+                # Successive candidates differ in few rows, and `screened` pays only for those.
+                scores, error, _ = space.screened(rest, np.ones(len(v), bool))
+                return scores + self.G @ gamma, error + space.noise(sizes)
         return space.scores(v), space.noise(v)
 
     def values(self, scores: Array, b: float) -> Array:
