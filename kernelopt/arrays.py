@@ -49,6 +49,11 @@ def typical(values: Array, most: int = 256) -> Any:
     return sample[(len(sample) - 1) // 2]
 
 
+def real(values: Any) -> Array:
+    """Lists and integers as float64. Other floats keep their type."""
+    return array if (array := np.asarray(values)).dtype.kind == "f" else array.astype(np.float64)
+
+
 def dense(X: Points) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 

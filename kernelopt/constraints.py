@@ -54,6 +54,8 @@ def value_at(Z: Any, lower: Any = None, upper: Any = None) -> Constraint:
 
 def _value_at(Z: Any, lower: Any, upper: Any, context: Context) -> Bounds:
     points = context.read(Z)
+    for name, bound in (("lower", lower), ("upper", upper)):
+        inputs.require_order(name, bound, inputs.row_labels(Z), "Z")
     identity = sparse.eye_array(points.shape[0], format="csr")
     return _bounds(f"value_at: bounds on f at {_count(points)}", identity, points, lower, upper)
 
@@ -93,10 +95,12 @@ def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -
 
 def _monotone(Z: Any, feature: int | str, step: float, increasing: bool, context: Context) -> Bounds:
     points, column = dense(context.read(Z)), inputs.column_position(feature, context.columns)
-    if points.dtype == object or not isinstance(column, int | np.integer) or not 0 <= column < points.shape[1]:
+    if points.dtype == object or type(column) is not int or not -points.shape[1] <= column < points.shape[1]:
         raise InputError(f"feature={feature!r} is not a column of numbers. Give its position, or its name in a frame.")
     moved = points.copy()
     moved[:, column] += step
+    for value in points[moved[:, column] == points[:, column], column][:1]:
+        raise InputError(f"step={step:g} is lost to rounding beside the value {value:g}. Give a larger step.")
     identity = sparse.eye_array(len(points)) * (1 if increasing else -1)
     text = (
         f"monotone: f does not {'fall' if increasing else 'rise'} over a step of {step:g} in feature {feature!r} "
@@ -121,7 +125,8 @@ def _count(points: Points) -> str:
 def _bounds(text: str, A: Any, points: Points, lower: Any, upper: Any) -> Bounds:
     def side(name: str, value: Any, absent: float) -> Array:
         try:
-            values = np.broadcast_to(np.asarray(absent if value is None else value, np.float64), A.shape[:1]).copy()
+            values = np.asarray(absent if value is None else value, np.float64).squeeze()
+            values = np.broadcast_to(values, A.shape[:1]).copy()
         except TypeError, ValueError:
             values = np.array([np.nan])
         if (np.isnan(values) | (values == -absent)).any():

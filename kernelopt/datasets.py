@@ -20,9 +20,8 @@ def line(rows: int = 20) -> tuple[Array, Array]:
 def xor(rows: int = 4, noise: float = 0.0, random_state: int = 0) -> tuple[Array, Array]:
     """The corners (±1, ±1) in turn, labeled +1 where the signs differ."""
     corners = np.resize([[1.0, 1], [1, -1], [-1, 1], [-1, -1]], (_count(rows), 2))
-    return corners + noise * np.random.default_rng(random_state).normal(size=(rows, 2)), -corners.prod(axis=1).astype(
-        int
-    )
+    jitter = noise * np.random.default_rng(random_state).normal(size=corners.shape)
+    return corners + jitter, -corners.prod(axis=1).astype(int)
 
 
 def circles(rows: int = 100, noise: float = 0.08, random_state: int = 0) -> tuple[Array, Array]:
@@ -47,4 +46,4 @@ def wave(rows: int = 60, noise: float = 0.2, random_state: int = 0) -> tuple[Arr
     """sin x plus noise, for regression."""
     random = np.random.default_rng(random_state)
     x = np.sort(random.uniform(-4, 4, _count(rows)))
-    return x[:, None], np.sin(x) + noise * random.normal(size=rows)
+    return x[:, None], np.sin(x) + noise * random.normal(size=len(x))

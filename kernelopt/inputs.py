@@ -15,8 +15,13 @@ from .errors import InputError
 type Columns = tuple[Hashable, ...] | None
 
 
+def _unwrapped(value: Any) -> Any:
+    return value.item() if isinstance(value, np.ndarray) and not value.ndim else value
+
+
 def scalar(name: str, value: Any, *, zero: bool = False, infinite: bool = False, signed: bool = False) -> float:
     """A positive finite number, or also zero, infinite or negative where the flag allows it."""
+    value = _unwrapped(value)
     if isinstance(value, (float, int, numbers.Real)) and not isinstance(value, bool):
         number = float(value)
         if (signed or number > 0 or (zero and number == 0)) and (math.isfinite(number) or infinite):
@@ -32,6 +37,7 @@ def tolerance(tol: Any) -> float:
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
+    value = _unwrapped(value)
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer():  # noqa: SIM102
         if float(value) >= least:
             return int(float(value))
@@ -188,12 +194,24 @@ def column_order(given: Columns, trained: Columns) -> list[int] | None:
     return [position[label] for label in trained]
 
 
+def feature_labels(values: Any) -> Columns:
+    """Of a pandas series with an entry for each feature, or of a frame with a row for each."""
+    return plain_labels(tuple(values.index)) if hasattr(values, "reindex") else None
+
+
+def require_feature_order(what: str, labels: Columns, columns: Columns) -> None:
+    if labels and columns and labels != columns and set(labels) == set(columns):
+        raise InputError(
+            f"{what} have X's column labels in another order, and are matched by position. Reindex them by X.columns."
+        )
+
+
 def row_labels(X: Any) -> Array | None:
     """The index of a pandas frame or series; None for anything else."""
     return np.array(X.index) if hasattr(X, "reindex") else None
 
 
-def require_order(name: str, values: Any, index: Array | None) -> None:
+def require_order(name: str, values: Any, index: Array | None, table: str = "X") -> None:
     """Rows are matched by position, where pandas would match a series with X's `index` by its labels."""
     if index is None or (own := row_labels(values)) is None or own.shape != index.shape:
         return
@@ -203,8 +221,8 @@ def require_order(name: str, values: Any, index: Array | None) -> None:
     shuffled = not labels.equals(wanted) and labels.is_unique and labels.isin(wanted).all()
     if shuffled and (labels.get_indexer(wanted) != np.arange(len(index))).any():
         raise InputError(
-            f"{name} has the same row labels as X in another order, and rows are matched by position. "
-            f"Pass {name}.loc[X.index], or {name}.to_numpy() if its order is right."
+            f"{name} has the same row labels as {table} in another order, and rows are matched by position. "
+            f"Pass {name}.loc[{table}.index], or {name}.to_numpy() if its order is right."
         )
 
 
@@ -236,6 +254,7 @@ def require_weight(total: float) -> None:
 
 
 def weights(values: Any, rows: int) -> Array:
+    values = np.full(rows, values) if isinstance(values, numbers.Real) else values
     array = np.ones(rows) if values is None else nonnegative("sample_weight", values, rows)
     require_weight(array.sum())
     return array

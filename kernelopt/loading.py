@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from . import storage
+from . import inputs, storage
 from .errors import InputError
+from .losses import Loss
 from .solution import Solution
 
 
@@ -16,6 +17,7 @@ def load(path: str | PathLike[str], *, kernel: Any = None, loss: Any = None) -> 
     A kernel that wraps a function or class of your own is passed again as `kernel`. A loss of your own is needed
     only for its probabilities.
     """
+    inputs.instance("loss", loss, Loss | None, "the loss that the model was solved with")
     content = storage.read(path, kernel, loss)
     solutions = [Solution(one["predictor"], one["certificate"], one["solver"]) for one in content["solutions"]]
     for solution, record in zip(solutions, content["solutions"], strict=True):

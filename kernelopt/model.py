@@ -297,21 +297,27 @@ def _chosen(models: list[Model], grid: tuning.Grid, kernel: int, position: int) 
     return models[kernel]._at(grid, position)
 
 
+def _with(loss: Loss, X: Any, y: Any, options: dict[str, Any]) -> Model:
+    for name in options.keys() & {"gamma", "sigma", "degree", "coef0"}:
+        raise InputError(f"{name}= belongs to the kernel. Give, for example, kernel=ko.kernels.Gaussian(gamma=0.5).")
+    return Model(X, y, loss=loss, **options)
+
+
 def svm(X: Any, y: Any, **options: Any) -> Model:
     """A support vector machine: `Model` with the hinge loss."""
-    return Model(X, y, loss=losses.Hinge(), **options)
+    return _with(losses.Hinge(), X, y, options)
 
 
 def kernel_logistic(X: Any, y: Any, **options: Any) -> Model:
     """Kernel logistic regression: `Model` with the logistic loss."""
-    return Model(X, y, loss=losses.Logistic(), **options)
+    return _with(losses.Logistic(), X, y, options)
 
 
 def kernel_ridge(X: Any, y: Any, **options: Any) -> Model:
     """Kernel ridge regression: `Model` with the loss ½(y − f)²."""
-    return Model(X, y, loss=losses.Squared(), **options)
+    return _with(losses.Squared(), X, y, options)
 
 
 def svr(X: Any, y: Any, *, epsilon: float = 0.1, **options: Any) -> Model:
     """Support vector regression: `Model` with the loss max(0, |y − f| − epsilon)."""
-    return Model(X, y, loss=losses.EpsilonInsensitive(epsilon), **options)
+    return _with(losses.EpsilonInsensitive(epsilon), X, y, options)

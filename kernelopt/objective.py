@@ -118,7 +118,7 @@ class Risk:
 
     @cached_property
     def scale(self) -> float:
-        """The size of a typical residual before training."""
+        """The size of the largest residual before training."""
         return float(np.abs(self.target).max()) or 1.0
 
 
@@ -201,12 +201,15 @@ class Objective:
 
     @cached_property
     def risk(self) -> Risk:
+        risk = self.risk_of(slice(None) if self.size == len(self.data.y) else self.rows)
         if self.data.raised:
-            self._require_penalty_beyond_rounding()
-        return self.risk_of(slice(None) if self.size == len(self.data.y) else self.rows)
+            self._require_penalty_beyond_rounding(risk)
+        return risk
 
-    def _require_penalty_beyond_rounding(self) -> None:
+    def _require_penalty_beyond_rounding(self, risk: Risk) -> None:
         most = _UNFELT / self.data.raised / self.data.weights[self.rows].mean()
+        if not (self.loss.classifies or self.loss.differentiable):  # C then has the units of the targets
+            most *= float(np.abs(risk.target).mean()) or 1
         if self.loss_weight > most * self.penalty_weight:
             raise InputError(
                 f"This Gram matrix was rounded to float32, which leaves errors of about {self.data.raised:.1g} in its "

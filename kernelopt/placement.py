@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from .arrays import Array, Points, scale_rows, spans, squared_norms, used_columns
+from .arrays import Array, Points, as_csr, distinct_rows, scale_rows, spans, squared_norms, used_columns
 from .errors import InputError
 from .kernels import Kernel
 from .rows.survey import Sample
@@ -19,15 +19,24 @@ def kmeans(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:
 
     if sample.X.dtype == object:
         raise InputError('k-means needs vectors, and these samples are not. Use placement="uniform" or "cholesky".')
-    if sparse.issparse(sample.X):
-        return _sparse_kmeans(sample.X, sample.weights, count, seed)
+    X, weights, stretches = sample.X, sample.weights, kernel.stretches(sample.X.shape[1])
+    seen = X * (stretches / stretches.max()) if np.ptp(stretches) else X  # the rows in the kernel's own units
+    if sparse.issparse(X):
+        return (_sparse_kmeans(as_csr(seen), weights, count, seed) @ X).sorted_indices()
+    count = count if stretches.all() else min(count, len(distinct_rows(seen)[0]))
     with threadpool_limits(1, "openmp"):  # scikit-learn's sums depend on the number of threads
-        found = KMeans(count, n_init=1, max_iter=_ROUNDS, random_state=seed)
-        return found.fit(sample.X, sample_weight=sample.weights).cluster_centers_
+        found = KMeans(count, n_init=1, max_iter=_ROUNDS, random_state=seed).fit(seen, sample_weight=weights)
+    return found.cluster_centers_ if seen is X else _shares(found.labels_, weights, count)[np.unique(found.labels_)] @ X
+
+
+def _shares(nearest: Array, weights: Array, count: int) -> Points:
+    """Each row's share in the mean of each cluster."""
+    shares = weights / np.bincount(nearest, weights)[nearest]
+    return sparse.csr_array((shares, (nearest, np.arange(len(weights)))), (count, len(weights)))
 
 
 def _sparse_kmeans(X: Points, weights: Array, count: int, seed: int) -> Points:
-    """Lloyd's rounds with sparse centers. scikit-learn's hold them dense, and take several times as long on text."""
+    """Each row's share in each center. scikit-learn holds centers dense, and takes several times as long on text."""
     from sklearn.cluster import kmeans_plusplus
 
     used = used_columns(X)
@@ -39,10 +48,9 @@ def _sparse_kmeans(X: Points, weights: Array, count: int, seed: int) -> Points:
         nearest = _nearest(used, centers)
         if np.array_equal(nearest, last):
             break
-        totals = np.bincount(nearest, weights, count)
-        members = sparse.csr_array((weights / totals[nearest], (nearest, np.arange(len(weights)))), shares.shape)
-        shares = members + scale_rows(shares, 1.0 * (totals == 0))  # a center with no rows stays where it is
-    return (shares @ X).sorted_indices()
+        empty = np.bincount(nearest, minlength=count) == 0  # such a center stays where it is
+        shares = _shares(nearest, weights, count) + scale_rows(shares, 1.0 * empty)
+    return shares
 
 
 def _nearest(X: Points, centers: Points) -> Array:

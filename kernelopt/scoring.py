@@ -17,7 +17,7 @@ def get_scorer(scoring: Any, labels: Array | None) -> Any:
             metrics.log_loss, response_method="predict_proba", greater_is_better=False, labels=labels
         )
     if scoring != "accuracy":
-        return metrics.get_scorer(scoring)
+        return metrics.check_scoring(scoring=metrics.get_scorer(scoring))  # which refuses a plain metric
     if labels is None:
         raise ValueError('accuracy is for classes, and this is a regression. Use "r2", or leave scoring out.')
     return _accuracy

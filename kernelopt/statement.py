@@ -199,6 +199,7 @@ def constrained(objective: Objective, constraints: Sequence[Constraint]) -> Obje
 
 
 def with_kernels(objective: Objective, kernels: Sequence[Kernel]) -> list[Objective]:
+    kernels = [*kernels] if np.iterable(kernels) else kernels
     inputs.instance("kernels", kernels or None, Sequence, "[ko.kernels.Gaussian(sigma=s) for s in (0.5, 1, 2)]")
     if isinstance(objective.kernel, Centers):
         raise InputError("An RBF network's centers belong to its kernel. State a network for each kernel instead.")

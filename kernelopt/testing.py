@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from . import verify
+from . import inputs, verify
 from .arrays import Array
 from .errors import KernelOptError
 from .kernels import Kernel
@@ -69,6 +69,7 @@ def check_loss(loss: Loss) -> None:
 def check_kernel(kernel: Kernel, X: Any = None) -> None:
     """On the rows of X, by default random vectors of length 3, the kernel is positive semidefinite, evaluates alike
     by every path, equals φ·φ if it has a φ, and gives an SVM on which all routes agree."""
+    inputs.instance("kernel", kernel, Kernel, "ko.kernels.Custom(function)")
     kernel, points = kernel.bind(_sample() if X is None else X)
     K, count = kernel(points), points.shape[0]
     validity = examine(K.copy(), np.arange(count), count)

@@ -42,9 +42,8 @@ class Grid:
         if (C is None) == (lam is None):
             raise InputError("Give the values to try as either C= or lam=, for example C=np.logspace(-2, 3, 20).")
         name, given = ("lam", lam) if C is None else ("C", C)
-        values = [
-            inputs.scalar(name, value, zero=C is None, infinite=lam is None) for value in np.ravel(given).tolist()
-        ]
+        given = np.ravel(given if np.ndim(given) or not np.iterable(given) or isinstance(given, str) else [*given])
+        values = [inputs.scalar(name, value, zero=C is None, infinite=lam is None) for value in given.tolist()]
         if not values:
             raise InputError(f"{name} is empty. Give at least one value.")
         return Grid(name, frozen(np.array(values)))
@@ -162,6 +161,7 @@ def default_scoring(loss: Loss) -> Any:
         return "accuracy"
     with np.errstate(all="ignore"):
         symmetric = np.allclose(loss.value(r := np.logspace(-3, 3, 13)), loss.value(-r), rtol=1e-6, atol=0)
+    symmetric &= -loss.lower == loss.upper  # the slopes at either end, which may lie beyond those residuals
     return "neg_mean_squared_error" if symmetric else _MeanLoss(loss)
 
 
@@ -172,11 +172,18 @@ def folds_of(cv: Any, y: Array, weights: Array, classifies: bool, groups: Any, X
     """Without the rows of weight zero, or the folds that hold out no others."""
     from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-    splitter = cv
+    splitter, groups = cv, None if groups is None else inputs.per_row("groups", np.asarray(groups), len(y))
     if groups is not None and isinstance(cv, int | np.integer | None):  # scikit-learn's would part a group's rows
         splitter = (StratifiedGroupKFold if classifies else GroupKFold)(5 if cv is None else cv)
-    splits = check_cv(splitter, y, classifier=classifies).split(X, y, groups)
-    folds = ([np.arange(len(y))[part][weights[part] > 0] for part in split] for split in splits)
+    try:
+        splits = check_cv(splitter, y, classifier=classifies).split(X, y, groups)
+        parts = ([np.arange(len(y))[part,] for part in split] for split in splits)
+        folds = [[rows[weights[rows] > 0] for rows in (train, test)] for train, test in parts]
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(
+            f"cv={cv!r:.80} cannot be used: {str(error).rstrip('.')}. Give a number of folds, a splitter such as "
+            "KFold(5) or PredefinedSplit(fold_of_each_row), or pairs of row numbers."
+        ) from error
     if not (kept := [fold for fold in folds if len(fold[1])]):
         raise InputError("No fold holds out a row of positive weight. Give a cv whose folds do.")
     return kept
@@ -211,10 +218,9 @@ def fold_scores(
     inputs.require_order("groups", groups, data.index)
     try:
         scorer = get_scorer(scoring, labels := labels_for(scoring, data.classes)), labels
-        folds = folds_of(cv, data.y, data.weights, data.classes is not None, groups, data.y[:, None])
     except ValueError as error:
-        raise InputError(f"cv={cv!r} and scoring={scoring!r} cannot be used: {error}") from error
-    columns = []
+        raise InputError(f"scoring={scoring!r} cannot be used: {error}") from error
+    folds, columns = folds_of(cv, data.y, data.weights, data.classes is not None, groups, data.y[:, None]), []
     for objective in objectives:
         if n_jobs is None:  # one process, in which the folds share kernel values
             shared = replace(objective, stored=Stored.of(objective.kernel, objective.X))

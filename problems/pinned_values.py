@@ -1,6 +1,6 @@
 """A fit through two given values, one of them far from any data. Run: python -m problems.pinned_values
 
-The expansion has to gain the pinned points. Over the training rows alone, no function could reach the far one.
+The expansion has to gain the pinned points. Without them, the far one would in effect fix the intercept.
 """
 
 import matplotlib.pyplot as plt

@@ -20,7 +20,7 @@ class Certificate(Tabular):
         gap: their difference, which includes `rounding`
         relative_gap: gap / primal
         rounding: the part of the gap that allows for float64
-        stationarity: ‖w − Σ αᵢyᵢφ(xᵢ)‖, relative to the objective's own length √(2·primal)
+        stationarity: ‖w − Σ αᵢyᵢφ(xᵢ)‖ in C units, relative to the objective's own length √(2·primal)
         complementarity: the sum of the shares, relative to the primal value
         primal_infeasibility: the worst miss of a zero-loss or side constraint, relative to the targets
         dual_infeasibility: the worst miss of the dual's equalities, relative to the multipliers

@@ -20,6 +20,8 @@ def make_kernel(settings: Mapping[str, Any], X: Points, weights: Array) -> Kerne
     kernel, gamma = settings["kernel"], settings["gamma"]
     if isinstance(kernel, Kernel):
         return kernel
+    if isinstance(kernel, type):
+        raise InputError(f"kernel={kernel.__name__} is a class. Call it, with (), to make one.")
     if callable(kernel):  # KernelRidge calls it on each pair of rows, unless it is one of scikit-learn's
         from sklearn import gaussian_process
 

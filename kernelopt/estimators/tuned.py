@@ -44,7 +44,7 @@ class _Tuned(Classifier):
             )
         self._subproblems(labels, weights)
         grid = tuning.Grid.of(
-            np.logspace(-4, 4, inputs.whole("Cs", self.Cs)) if np.isscalar(self.Cs) else self.Cs, None
+            np.logspace(-4, 4, inputs.whole("Cs", self.Cs)) if not np.iterable(self.Cs) else self.Cs, None
         )
         folds = tuning.folds_of(self.cv, labels, weights, True, groups, points)
         scores = Parallel(self.n_jobs)(delayed(self._fold)(points, labels, weights, grid, *fold) for fold in folds)

@@ -25,17 +25,17 @@ _NO_GAP = "nothing: the program has added CVXPY constraints, so no gap is claime
 def solve(form: Form, names: list[str], tol: float, options: dict[str, Any]) -> Solution:
     """A solver's answer as it stands, provided that the changed program's relative KKT residuals are within tol."""
     problem, found = form._textbook.problem, []
-    for name in names if problem.is_qp() else names[:1]:
+    names = names if problem.is_qp() else names[:1]
+    for name in names:
         for number, settings in enumerate(solvers.settings(name, tol)):
             if outcome := solvers.run(problem, name, settings | (options if name == names[0] else {}), number > 0):
                 found.append(Fitted(form._objective, _answer(form, _residuals(name, *outcome), tol), name))
                 if not _largest_residual(found[-1]) > tol:
                     return found[-1]
-        if problem.status == cp.INFEASIBLE:
-            raise NotCertified(f"{name} finds the program infeasible. Check that the added constraints can hold.", None)
     raise NotCertified(
         f"{' and '.join(names)} found no point that meets the changed program's KKT conditions within tol={tol:g}. "
-        "With added constraints it is solved as written, so standardize the features.",
+        "Check that the added constraints do not make it infeasible. It is solved as written, so standardize the "
+        "features and the targets.",
         min(found, key=_largest_residual, default=None),
     )
 

@@ -261,9 +261,8 @@ class Form(ABC):
         """An equivalent problem on centered data, whose variables and optimum are of order one."""
         objective = self._objective
         symbols = {name: objective.risk.scale * cp.Variable(size or ()) for name, (_, size) in self._unknowns.items()}
-        return Instance(
-            objective, self._program, symbols | self._rescaled_symbols(sizes), sizes.objective, objective.offset
-        )
+        symbols |= self._rescaled_symbols(sizes)
+        return Instance(objective, self._program, symbols, sizes.objective, objective.offset)
 
     @cached_property
     def _K(self) -> Array:
@@ -286,6 +285,7 @@ class Form(ABC):
                 K -= K.mean(axis=0)
                 K -= K.mean(axis=1)[:, None]
             (values, vectors), directions = linalg.eigh(K), None
+            vectors -= vectors.mean(axis=0) * intercept  # rounding mixes the constant into those of tiny eigenvalues
         if not (kept := values > floor).any():
             return np.ones(1), np.zeros((len(vectors), 1)), None
         return values[kept], vectors[:, kept], None if directions is None else directions[kept].T

@@ -23,6 +23,7 @@ def constants(objective: Objective, symbols: dict[str, Any], offset: float = 0.0
         "C": objective.loss_weight,
         "lam": objective.penalty_weight,
         "epsilon": objective.risk.epsilon,
+        "unit": 1,
     } | symbols
     if "all_scores" in symbols:
         known["scores"] = symbols["all_scores"][: objective.size] if objective.sides else symbols["all_scores"]
@@ -45,7 +46,8 @@ class Point(NamedTuple):
 class Instance:
     """`symbols` holds what the program's terms refer to. `size` divides the objective, and f is less `offset`.
 
-    In a rescaled instance the named variables are expressions in better-scaled ones.
+    In a rescaled instance the named variables are expressions in better-scaled ones. Their usual size may be given as
+    `symbols["unit"]`, by which the constraints are then divided.
     """
 
     def __init__(
@@ -53,6 +55,10 @@ class Instance:
     ) -> None:
         self.size, self.symbols = size, constants(objective, symbols, offset)
         self.constraints = {name: term.build(self.symbols) for name, term in program.constraints.items()}
+        if (unit := self.symbols["unit"]) != 1:
+            self.constraints = {
+                name: type(one)(*(side / unit for side in one.args)) for name, one in self.constraints.items()
+            }
         value = program.objective.build(self.symbols)
         sense = cp.Maximize if program.maximizes else cp.Minimize
         self.problem = cp.Problem(sense(value if size == 1 else value / size), list(self.constraints.values()))
@@ -67,7 +73,8 @@ class Instance:
         return np.asarray(self.symbols[name].value)
 
     def multiplier(self, name: str) -> Any:
-        return self.size * self.constraints[name].dual_value if name in self.constraints else 0.0
+        factor = self.size / self.symbols["unit"]
+        return factor * self.constraints[name].dual_value if name in self.constraints else 0.0
 
     def snapshot(self, names: Iterable[str]) -> Point:
         values = {name: self.value(name) for name in names}

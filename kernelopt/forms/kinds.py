@@ -142,7 +142,7 @@ class Dual(Form):
         symbols = {name: sizes.alpha * cp.Variable(count) for name, (_, count) in self._unknowns.items()}
         size = sizes.objective * self._objective.unit
         factor = self._lifted(vectors * np.sqrt(values / size)).T
-        return symbols | {"quadratic": size * cp.sum_squares(factor @ self._stacked(symbols))}
+        return symbols | {"unit": sizes.alpha, "quadratic": size * cp.sum_squares(factor @ self._stacked(symbols))}
 
     def _multipliers(self, instance: Instance, r: Array | None = None) -> Array:
         return instance.value("alpha") / self._objective.unit

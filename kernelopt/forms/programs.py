@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import cvxpy as cp
 import numpy as np
 
 from ..errors import InputError
@@ -15,7 +14,7 @@ from ..kernels.centers import Centers
 from ..losses import Piecewise, Smooth
 from ..notation import PRODUCT, SUM, Formula, words
 from ..objective import Objective
-from .terms import ONE, ZERO, Relation, Term, added, apply, constant, squared, symbol, total
+from .terms import ONE, ZERO, Relation, Term, absolute, added, apply, constant, squared, symbol, total
 
 Y = symbol("yᵢ", "y_i", "y")
 B = symbol("b", "b", "b")
@@ -171,7 +170,7 @@ def dual(objective: Objective) -> Program:
     charges = []
     if isinstance(loss, Piecewise):
         if loss.epsilon:
-            charges.append(EPSILON * total(apply(Formula("|$a|", r"\lvert $a \rvert"), cp.abs, a=ALPHA)))
+            charges.append(EPSILON * total(absolute(ALPHA)))
         if loss.q and not hard:
             charges.append(constant(loss.q / 2) * total(costs.divide(squared(ALPHA))))
     else:

@@ -98,7 +98,21 @@ def total(term: Term) -> Term:
 
 
 def squared(term: Term) -> Term:
-    return Term(term.formula.power(2), lambda symbols: cp.square(term.build(symbols)))
+    return _homogeneous(term.formula.power(2), cp.square, 2, term)
+
+
+def absolute(term: Term) -> Term:
+    return _homogeneous(Formula("|$a|", r"\lvert $a \rvert").fill(a=term.formula), cp.abs, 1, term)
+
+
+def _homogeneous(formula: Formula, atom: Callable[[Any], Any], degree: int, term: Term) -> Term:
+    """CVXPY gives the atom's argument a variable of its own, so in a rescaled instance that must be of order one."""
+
+    def build(symbols: dict[str, Any]) -> Any:
+        unit, value = symbols["unit"], term.build(symbols)
+        return atom(value) if unit == 1 else unit**degree * atom(value / unit)
+
+    return Term(formula, build)
 
 
 def added(terms: Iterable[Term | None]) -> Term:

@@ -36,6 +36,9 @@ class Wrapper(Kernel):
     def view(self, X: Points) -> list[Points]:
         return self.base.view(X)
 
+    def stretches(self, width: int) -> Array:
+        return self.base.stretches(width)
+
     def _around(self, base: Kernel) -> Kernel:
         if base is self.base:
             return self
@@ -184,6 +187,9 @@ class Pair(Kernel):
 
     def view(self, X: Points) -> list[Points]:
         return self.first.view(X) + self.second.view(X)
+
+    def stretches(self, width: int) -> Array:
+        return np.hypot(self.first.stretches(width), self.second.stretches(width))
 
     def feature_map(self, X: Points) -> FeatureMap | None:
         phi, psi = self.first.feature_map(X), self.second.feature_map(X)

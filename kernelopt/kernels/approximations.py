@@ -14,6 +14,7 @@ from .base import Kernel
 from .domains import Domain
 from .dot import FeatureKernel, Linear
 from .features import FeatureMap, series_map
+from .radial import Gaussian
 from .rank import spans_features
 from .tiles import Evaluator, Precision
 from .validity import FULL_TEST_ROWS, Proof, derive, examine
@@ -27,6 +28,17 @@ class OfGaussian(Kernel):
     """An approximation of a Gaussian, as a kernel on the features scaled so that gamma is 1/2."""
 
     gaussian: Any
+
+    def __post_init__(self) -> None:
+        inputs.instance("gaussian", self.gaussian, Gaussian, "ko.kernels.Gaussian(sigma=1), or use k.empirical(X)")
+        if type(self.gaussian).proof is not Gaussian.proof:
+            raise InputError(
+                f"{type(self.gaussian).__name__} is no longer a Gaussian, so these features do not apply. "
+                "Use k.empirical(X)."
+            )
+
+    def stretches(self, width: int) -> Array:
+        return self.gaussian.stretches(width)
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         return replace(self, gaussian=self.gaussian.resolved(X, weights, columns))
@@ -45,6 +57,7 @@ class Taylor(OfGaussian):
     degree: int
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         vars(self).update(degree=inputs.whole("degree", self.degree, least=0))
 
     def error_bound(self, X: Any) -> float:
@@ -87,6 +100,7 @@ class Fourier(OfGaussian):
     random_state: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         vars(self).update(
             size=inputs.whole("size", self.size), random_state=inputs.whole("random_state", self.random_state, 0)
         )

@@ -178,6 +178,10 @@ class Kernel:
         """What k reads of X: rows that agree in all of these are the same point to it."""
         return [X]
 
+    def stretches(self, width: int) -> Array:
+        """How much a unit step in each feature counts for, as far as is known. k-means places centers by that."""
+        return np.ones(width)
+
     def recentered(self, X: Array) -> Kernel:
         """Itself, or else one whose φ differs by a constant vector and loses fewer digits on these few rows."""
         return self

@@ -203,6 +203,9 @@ class Constant(Kernel):
         root = np.sqrt(self.value)
         return FeatureMap(1, lambda P: np.full((P.shape[0], 1), root), lambda x: [number(root).text], rounds=False)
 
+    def stretches(self, width: int) -> Array:
+        return np.zeros(width)
+
     def evaluator(self, X: Points, precision: Precision) -> Evaluator:
         def zeros(P: Points) -> Array:
             return np.zeros(P.shape[0])
@@ -232,10 +235,11 @@ class Bilinear(FeatureKernel):
     """aᵀAb, for a symmetric positive semidefinite matrix A."""
 
     root: Array
+    _labels: inputs.Columns = None  # of an A that came as a frame
 
     def __init__(self, A: Any) -> None:
         super().__init__(Linear())
-        A = inputs.floats("A", A)
+        vars(self)["_labels"], A = inputs.feature_labels(A), inputs.floats("A", A)
         if A.ndim != 2 or A.shape[0] != A.shape[1] or not A.size:
             raise InputError(f"A has shape {A.shape}. Give a square matrix with one row per feature.")
         if not (validity := examine(A.copy(), np.arange(len(A)), len(A))):
@@ -248,6 +252,10 @@ class Bilinear(FeatureKernel):
     @property
     def domain(self) -> Domain:
         return Domain.VECTORS
+
+    def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
+        inputs.require_feature_order("The rows of A", self._labels, columns)
+        return super().resolved(X, weights, columns)
 
     def map(self, X: Points) -> Points:
         if X.shape[1] != len(self.root):

@@ -155,6 +155,9 @@ class Mapped(NeedsFeatures):
     def view(self, X: Points) -> list[Points]:
         return self.base.view(self.map(X))
 
+    def stretches(self, width: int) -> Array:
+        return np.ones(width)
+
     def recentered(self, X: Array) -> Kernel:
         return self._around(recentered_on(self.base, self.map(X)))
 
@@ -200,13 +203,17 @@ class After(Mapped):
 class On(Mapped):
     columns: Any
     positions: Any = None  # of the columns in the training data
+    _labels = None  # of a mask that came as a series
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        is_mask = getattr(self.columns, "dtype", None) == np.dtype(bool)
+        vars(self)["_labels"] = inputs.feature_labels(self.columns) if is_mask else None
         if not isinstance(self.columns, slice):
             vars(self).update(columns=[*map(inputs.plain_label, np.array(self.columns, dtype=object, ndmin=1))])
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
+        inputs.require_feature_order("The entries of the mask in on()", self._labels, columns)
         wanted = self.columns
         if self.positions is not None and columns is None:  # the names were looked up in training
             wanted = self.positions
@@ -214,7 +221,7 @@ class On(Mapped):
             wanted = [inputs.column_position(label, columns) for label in wanted]
         try:
             positions = np.arange(X.shape[1])[wanted]
-        except ValueError, IndexError:
+        except ValueError, IndexError, TypeError:
             positions = np.arange(0)
         if not len(positions):
             known = f"the columns {list(columns)}" if columns else f"shape {X.shape} and no column names"
@@ -226,6 +233,9 @@ class On(Mapped):
 
     def map(self, X: Points) -> Points:
         return domains.read(self.base.domain, f"X[:, {self.columns}]", X[:, self.positions])
+
+    def stretches(self, width: int) -> Array:
+        return np.sqrt(np.bincount(self.positions, self.base.stretches(len(self.positions)) ** 2, width))
 
     def argument(self, x: Formula) -> Formula:
         chosen = self.columns

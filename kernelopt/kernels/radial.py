@@ -57,12 +57,11 @@ class Radial(Kernel):
                 f"The kernel has {np.size(rates)} per-feature scales but X has {X.shape[1]} columns. "
                 "Give one per column, or a single number."
             )
-        if (labels := self._labels) and columns and labels != columns and set(labels) == set(columns):
-            raise InputError(
-                "The kernel's per-feature scales have X's column labels in another order, and are matched by position. "
-                "Pass scales[X.columns]."
-            )
+        inputs.require_feature_order("The kernel's per-feature scales", self._labels, columns)
         return super().resolved(X, weights, columns)
+
+    def stretches(self, width: int) -> Array:
+        return np.ones(width) * self.rates() ** (1 if self.metric == "cityblock" else 0.5)
 
     _labels: ClassVar[inputs.Columns] = None  # of per-feature scales that came as a series
 
@@ -73,8 +72,7 @@ class Radial(Kernel):
             return
         if (values := inputs.floats(name, value)).ndim != 1 or not (values > 0).all():
             raise InputError(f"{name}={value!r} is not allowed. Give a number > 0, or a list with one per feature.")
-        labels = inputs.plain_labels(tuple(value.index)) if hasattr(value, "reindex") else None
-        vars(self).update({name: frozen(values), "_labels": labels})
+        vars(self).update({name: frozen(values), "_labels": inputs.feature_labels(value)})
 
     # A matrix product gives −factor·d2 for free, from which a subclass may have a shorter way to its profile.
     _factor: ClassVar[float] = 1.0
@@ -239,20 +237,13 @@ class Gaussian(_Exponential):
         """The finite kernel that keeps the Taylor features up to `degree`. It has `error_bound(X)`."""
         from .approximations import Taylor
 
-        return Taylor(self._itself(), degree)
+        return Taylor(self, degree)
 
     def fourier(self, size: int, random_state: int = 0) -> Kernel:
         """The finite kernel of `size` random Fourier features, whose error shrinks like 1/√size."""
         from .approximations import Fourier
 
-        return Fourier(self._itself(), size, random_state)
-
-    def _itself(self) -> Gaussian:
-        if type(self).proof is not Gaussian.proof:
-            raise InputError(
-                f"{type(self).__name__} is no longer a Gaussian, so these features do not apply. Use k.empirical(X)."
-            )
-        return self
+        return Fourier(self, size, random_state)
 
 
 def _decay(exponent: Formula) -> Formula:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import inputs
-from ..arrays import Array
+from ..arrays import Array, real
 from ..errors import InputError
 from .base import Loss
 
@@ -27,6 +27,7 @@ class Piecewise(Loss):
             raise InputError(f"{self!r} is infinite: an infinite bound needs q > 0. For zero loss, use C=inf.")
 
     def _beyond_tube(self, r: Array) -> Array:
+        r = real(r)
         return r - np.clip(r, -self.epsilon, self.epsilon) if self.epsilon else r
 
     def slope(self, r: Array) -> Array:
@@ -37,7 +38,7 @@ class Piecewise(Loss):
 
     def value(self, r: Array) -> Array:
         if self.quadratic:
-            return r * r * (0.5 / self.q)
+            return np.square(real(r)) * (0.5 / self.q)
         excess = self._beyond_tube(r)
         if not self.q:
             return np.maximum(self.lower * excess, self.upper * excess)
@@ -51,7 +52,7 @@ class Piecewise(Loss):
         return ((self.lower < a) & (a < self.upper) & (np.abs(r) >= self.epsilon)) / self.q
 
     def conjugate(self, a: Array) -> Array:
-        bend = self.q / 2 * a * a
+        bend = self.q / 2 * (a := real(a)) * a
         return bend + self.epsilon * np.abs(a) if self.epsilon else bend
 
     def slack(self, r: Array) -> Array:

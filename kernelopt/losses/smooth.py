@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from ..arrays import Array
+from ..arrays import Array, real
 from ..errors import Unavailable
 from ..notation import SUM, Formula
 from .base import Loss
@@ -42,18 +42,18 @@ class Logistic(Smooth):
     )
 
     def value(self, r: Array) -> Array:
-        return np.maximum(r, 0) + np.log1p(np.exp(-np.abs(r)))
+        return np.maximum(r := real(r), 0) + np.log1p(np.exp(-np.abs(r)))
 
     @np.errstate(over="ignore")
     def slope(self, r: Array) -> Array:
-        return 1 / (1 + np.exp(-r))  # several times as fast as expit
+        return 1 / (1 + np.exp(-real(r)))  # several times as fast as expit
 
     def curvature(self, r: Array) -> Array:
-        tail = np.exp(-np.abs(r))
+        tail = np.exp(-np.abs(real(r)))
         return tail / (1 + tail) ** 2
 
     def conjugate(self, a: Array) -> Array:
-        return xlogy(a, a) + xlog1py(1 - a, -a)
+        return xlogy(a := real(a), a) + xlog1py(1 - a, -a)
 
     def probability(self, scores: Array) -> Array:
         return self.slope(scores)

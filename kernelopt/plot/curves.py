@@ -1,5 +1,6 @@
 """Figures of multipliers, solvers, grids, kernels and losses."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ def convergence(solution: Solution, *, gap: bool = False, label: str | None = No
 
 def path(solutions: Path, *, ax: Axes | None = None) -> Axes:
     """How many rows are free and bounded support vectors, and how many are inactive, along a path."""
+    inputs.instance("solutions", solutions, Path, "the whole result of model.path()")
     order, ax = np.argsort(solutions.values), axes(ax)
     roles = np.array([solutions[k].table()["role"] for k in order])
     places = _on_log_axis(ax, solutions.values[order])
@@ -63,6 +65,7 @@ def path(solutions: Path, *, ax: Axes | None = None) -> Axes:
 
 def cross_validation(result: CrossValidation, labels: Any = None, *, ax: Axes | None = None) -> Axes:
     """The mean score against C or λ; over several kernels, a surface whose rows have these `labels`."""
+    inputs.instance("result", result, CrossValidation, "the result of model.cross_validate()")
     order, ax = np.argsort(result.values), axes(ax)
     values, mean = result.values[order], result.mean[..., order]
     if mean.ndim == 1:
@@ -104,16 +107,21 @@ def _on_log_axis(ax: Axes, values: Array) -> Array:
 
 def gram(kernel: Kernel, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """The Gram matrix, with its rows sorted by `y` if that is given."""
-    K, ax = kernel(X), axes(ax)
-    order = np.arange(len(K)) if y is None else np.argsort(np.ravel(y), kind="stable")
+    K, ax = _gram(kernel, X), axes(ax)
+    order = np.arange(len(K)) if y is None else np.argsort(inputs.per_row("y", np.asarray(y), len(K)), kind="stable")
     ax.figure.colorbar(ax.imshow(K[np.ix_(order, order)], cmap="cividis"), ax=ax, label="k(xᵢ, xⱼ)")
     ax.locator_params(integer=True)
     return finish(ax, "j", "i")
 
 
+def _gram(kernel: Kernel, X: Any) -> Array:
+    inputs.instance("kernel", kernel, Callable, "model.kernel")
+    return kernel(X)
+
+
 def spectrum(kernel: Kernel, X: Any, *, ax: Axes | None = None) -> Axes:
     """The sizes of the Gram matrix's eigenvalues. A negative one above the level of rounding refutes the kernel."""
-    values, ax = np.linalg.eigvalsh(kernel(X)), axes(ax)
+    values, ax = np.linalg.eigvalsh(_gram(kernel, X)), axes(ax)
     values = values[np.argsort(-np.abs(values))]
     rounding, rank = len(values) * EPS * abs(values[0]), np.arange(1, len(values) + 1)
     for name, chosen, color, marker in (
@@ -138,7 +146,8 @@ def loss(loss: Loss, *, ax: Axes | None = None) -> Axes:
     inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
     ends = [abs(end) for end in (loss.lower, loss.upper) if np.isfinite(end)]
     bend = loss.epsilon + loss.q * max(ends, default=0) if isinstance(loss, Piecewise) else 0  # the last one
-    x, ax = np.linspace(-1, 1, 601) * max(3, 2 * bend), axes(ax)
+    reach = max(2 * bend, 3 if loss.classifies or not bend else min(3, 30 * bend))
+    x, ax = np.linspace(-reach, reach, 601), axes(ax)
     _curve(ax, x, loss.value(loss.margin - x if loss.classifies else x), loss)
     return finish(ax, "margin y·f" if loss.classifies else "residual y − f", "loss ℓ")
 
@@ -146,8 +155,10 @@ def loss(loss: Loss, *, ax: Axes | None = None) -> Axes:
 def conjugate(loss: Loss, *, ax: Axes | None = None) -> Axes:
     """ℓ*(a) where it is finite, which is the range of αᵢ/C. Dots mark the ends of that range."""
     inputs.instance("loss", loss, Loss, "ko.losses.Hinge()")
-    a, ax = np.linspace(max(loss.lower, -3), min(loss.upper, 3), 601), axes(ax)
-    ends = [k for k, end in ((0, loss.lower), (600, loss.upper)) if abs(end) <= 3]
+    bounds = np.array([loss.lower, loss.upper])
+    least, most = np.where(np.isfinite(bounds), bounds, [-3, 3])
+    a, ax = np.linspace(least, most, 601), axes(ax)
+    ends = np.array([0, 600])[np.isfinite(bounds)].tolist()
     _curve(ax, a, loss.conjugate(a), loss, marker="o", markevery=ends)
     return finish(ax, "a = α/C", "conjugate ℓ*")
 

@@ -26,8 +26,12 @@ _SHADES = LinearSegmentedColormap.from_list("classes", ["#9CC8E2", "white", "#F5
 def _rows(solution: Solution, X: Any, y: Any, width: int) -> tuple[Array, Array, Sequence[Any]]:
     """The points to draw, their targets or ±1, and the axes' names."""
     inputs.instance("solution", solution, Solution, "the result of model.solve()")
-    if X is not None and y is not None:
-        points, y = solution._predictor.read(X), np.ravel(y)
+    if (X is None) != (y is None):
+        raise InputError("Only one of X and y is given. Give both, or neither for the training rows. Axes go in ax=.")
+    if X is not None:
+        points = solution._predictor.read(X)
+        inputs.require_order("y", y, inputs.row_labels(X))
+        y = inputs.per_row("y", np.asarray(y), points.shape[0])
         if (classes := solution.classes) is not None:
             if unknown := {*y.tolist()} - {*classes.tolist()}:
                 raise InputError(
@@ -106,7 +110,7 @@ def regression(solution: Solution, X: Any = None, y: Any = None, *, ax: Axes | N
     return finish(ax, names[0], "y")
 
 
-def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None = None) -> Axes:
+def lift(model: Model, features: Sequence[int | str] | None = None, *, ax: Axes | None = None) -> Axes:
     """The rows in two or three coordinates of φ: by default those that vary, or the three that the solution uses most.
 
     Where those are all that vary, the separating line or plane is drawn too.
@@ -120,8 +124,10 @@ def lift(model: Model, features: Sequence[int] | None = None, *, ax: Axes | None
     chosen = (
         np.sort(varying[np.argsort(-np.abs(solution.w * phi.std(axis=0))[varying])[:3]])
         if features is None
-        else np.array(features)
+        else np.array([inputs.column_position(one, tuple(names)) for one in np.array(features, object, ndmin=1)])
     )
+    if chosen.size and (chosen.dtype.kind != "i" or chosen.max() >= len(names) or chosen.min() < -len(names)):
+        raise InputError(f"features={features!r} are not all in φ. Give positions or names from {names[:20]}.")
     if model.classes is None or len(chosen) not in (2, 3):
         raise InputError("The lift needs two classes, and two or three features that vary. Try Polynomial(2).")
     ax = axes(ax, **{"projection": "3d"} if len(chosen) == 3 else {})
@@ -162,7 +168,9 @@ def hulls(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     for sign, color in ((-1, BLUE), (1, ORANGE)):
         own = points[signs == sign]
         nearest.append(np.average(own, axis=0, weights=solution.alpha[signs == sign]))
-        ax.fill(*(own[ConvexHull(own, qhull_options="QJ").vertices] if len(own) > 3 else own).T, color=color, alpha=0.2)
+        even = (own - own[0]) / (np.ptp(own, axis=0) + 1e-300)  # Qhull's jitter is the same along both axes
+        outline = own[ConvexHull(even, qhull_options="QJ").vertices] if len(own) > 3 else own
+        ax.fill(*outline.T, color=color, alpha=0.2)
     ax.plot(*np.transpose(nearest), "k-D", markersize=5, label="nearest points", zorder=4)
     middle = np.mean(nearest, axis=0)
     ax.set(xlim=_span(points[:, 0], 2), ylim=_span(points[:, 1], 2))

@@ -5,10 +5,13 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
+from .. import inputs
+
 BLUE, ORANGE, GREEN, PURPLE, GRAY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#555555"
 
 
 def axes(ax: Axes | None, **options: Any) -> Any:
+    inputs.instance("ax", ax, Axes | None, "one of the axes from plt.subplots()")
     return ax or plt.subplots(layout="constrained", subplot_kw=options)[1]
 
 

@@ -113,7 +113,7 @@ class Solution(Tabular):
 
     @property
     def slack(self) -> Array:
-        """How far each row is from zero loss; for a smooth loss, the loss itself."""
+        """How far each row is from zero loss; for the logistic or another `Smooth` loss, the loss itself."""
         return self._per_sample("slack")
 
     @property
@@ -123,7 +123,7 @@ class Solution(Tabular):
 
     @property
     def bounded(self) -> Array:
-        """The support vectors whose α is at its bound. A smooth loss has none."""
+        """The support vectors whose α is at its bound. A `Smooth` loss has none."""
         return np.flatnonzero(self._per_sample("bounded"))
 
     @property
@@ -174,7 +174,8 @@ class Solution(Tabular):
         predictor = self._predictor
         if not predictor.penalty_weight or predictor.kernel.domain is domains.Domain.PRECOMPUTED:
             raise InputError("The gap bounds a score only with a penalty (lam > 0) and a kernel that knows k(x, x).")
-        points = predictor.read(X)
+        if not (points := predictor.read(X)).shape[0]:
+            return np.empty(0)
         diagonal = predictor.kernel.evaluator(points, "exact").whole().diagonal(points)
         return np.sqrt(2 * self.certificate.gap / predictor.penalty_weight * np.abs(diagonal))
 

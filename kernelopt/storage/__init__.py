@@ -19,7 +19,7 @@ VERSION = 1
 
 def write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
     """Replace `path` in one step, so that a failure leaves what was there."""
-    encoder, target = Encoder(), Path(path).resolve()
+    encoder, target = Encoder(), Path(path).expanduser().resolve()
     header = json.dumps({"format": FORMAT, "version": VERSION, "content": encoder.encode(content)})
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}")
     if not target.parent.is_dir():
@@ -38,7 +38,7 @@ def write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
 
 
 def read(path: str | os.PathLike[str], kernel: Any, loss: Any) -> dict[str, Any]:
-    with open(path, "rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 header = json.loads(archive["header"].tobytes())

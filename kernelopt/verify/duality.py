@@ -101,7 +101,8 @@ def strong_duality(
 
 def kkt(subject: Model | Solution, tol: float = 1e-6) -> Report:
     """The Karush–Kuhn–Tucker conditions hold at a solution, or at a model's `solve(tol)`."""
-    certificate = solved(subject, tol).certificate
+    certificate = (solution := solved(subject, tol)).certificate
+    weight = "λ·" * (solution._predictor.penalty_weight != 1)
     tol = inputs.tolerance(tol)
     # Stationarity enters the gap squared; the other conditions enter it directly.
     conditions = {
@@ -113,7 +114,7 @@ def kkt(subject: Model | Solution, tol: float = 1e-6) -> Report:
     failed = [name for name, (residual, limit) in conditions.items() if not residual <= limit]
     figures = {name: residual for name, (residual, _) in conditions.items()}
     return Report(
-        "KKT conditions: w = Σ αᵢyᵢφ(xᵢ), both points are feasible, and each αᵢ is a slope of its row's loss.",
+        f"KKT conditions: {weight}w = Σ αᵢyᵢφ(xᵢ), both points are feasible, and each αᵢ is a slope of its row's loss.",
         not failed,
         figures | {"tolerance": tol, "tolerance on stationarity": np.sqrt(tol)},
         f"Too large: {', '.join(failed)}." if failed else "",
@@ -150,7 +151,7 @@ def sensitivity(model: Model, row: int | None = None, solution: Solution | None 
     if row is None:
         candidates = free if len(free) else objective.rows
         row = int(candidates[np.abs(alpha[candidates]).argmax()])
-    if inputs.whole("row", row, 0) not in objective.rows:
+    if (row := inputs.whole("row", row, 0)) not in objective.rows:
         raise InputError(f"row={row} is not a training row of positive weight. Give one that is.")
     step, nudge = 1e-2 * objective.risk.scale, np.zeros(len(model.y))
     nudge[row] = -step * (model.y[row] if model.loss.classifies else 1)
@@ -185,7 +186,9 @@ def intercept_recovery(subject: Model | Solution, rows: Any = None, tol: float =
     if not isinstance(solution, Fitted):
         raise Unavailable("This solution does not hold its training rows. Give one that was found in memory.")
     objective, (low, high) = solution._objective, solution.intercept_interval
-    if not np.isin(rows := solution.free if rows is None else np.ravel(rows), objective.rows).all():
+    if (rows := solution.free if rows is None else np.ravel(rows)).dtype == bool:
+        rows = np.flatnonzero(inputs.per_row("rows", rows, len(objective.data.y)))
+    if not np.isin(rows, objective.rows).all():
         raise InputError(f"rows={rows.tolist()} are not all training rows of positive weight. Give some that are.")
     rows = rows.astype(int)
     if not (objective.intercept and isinstance(objective.loss, Piecewise) and len(rows)):

@@ -76,8 +76,9 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
     from ..forms import Form, Primal
 
     inputs.instance("subject", subject, Model | Form, "a model, or its primal()")
-    claim = "Representer theorem: the optimal w is a combination of the φ(xᵢ)."
-    objective = subject._objective
+    inputs.instance("solution", solution, Solution | None, "the result of model.primal().solve()")
+    objective, claim = subject._objective, "Representer theorem: the optimal w is a combination of the φ(xᵢ)"
+    claim += ", the constraints' points included." if objective.expanded.size > objective.size else "."
     points = objective.expanded.X  # those of side constraints join the span
     if (phi := objective.kernel.feature_map(points)) is None:
         note = "This kernel has no finite φ, so there is no w to solve for. Try k.taylor(degree) or a polynomial."
@@ -88,6 +89,8 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
         return Report(claim, True, {"dimension of φ": phi.size}, _EVERYTHING, empty=True)
     solution = solution or (subject if isinstance(subject, Primal) else Primal(objective)).solve(tol=tol)
     w, span = solution.w, span_of_rows()
+    if len(w) != phi.size:
+        raise InputError(f"solution= has {len(w)} weights, but φ has {phi.size}. Give a solution with this kernel.")
     outside = float(np.linalg.norm(w - span @ (w @ span)))
     # A part outside the span adds half its squared norm to the objective and changes nothing else.
     tolerance = np.sqrt(2 * inputs.tolerance(tol) * solution.objective / objective.unit)
@@ -108,6 +111,7 @@ def representer_theorem(subject: Model | Form, solution: Solution | None = None,
 def _on_rows(subject: Kernel | Model, X: Any) -> tuple[Kernel, Any]:
     if isinstance(subject, Model):
         return _on_rows(subject.kernel, subject._objective.X if X is None else X)
+    inputs.instance("subject", subject, Kernel, "a model, a kernel or ko.kernels.Custom(function)")
     if X is None:
         raise InputError("A kernel has no data of its own. Give rows to check it on, as X.")
     kernel, points = subject.bind(X)

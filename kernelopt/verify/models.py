@@ -85,6 +85,7 @@ def absorbed_bias(model: Model, kernel: Kernel | None = None, tol: float = 1e-8)
     You may propose another `kernel` in place of k + 1.
     """
     require_model(model)
+    inputs.instance("kernel", kernel, Kernel | None, "model.kernel + 1")
     claim = "Absorbed bias: a constant feature acts as a penalized intercept."
     if not (model.intercept and model._objective.penalized) or isinstance(model.kernel, Centers):
         return Report(claim, True, {}, "It needs an exact model with an intercept and a penalty.", empty=True)
@@ -132,13 +133,14 @@ def expansion(subject: Model | Solution, X: Any = None, coef: Any = None) -> Rep
     difference = np.abs(K @ coef + solution.intercept - (scores := solution.decision_function(rows))).max()
     noise = solution.kernel.evaluator(points, "fast").whole().noise
     rounding = 16 * EPS * noise(rows).max() * (noise(points) @ np.abs(coef))
-    tolerance = rounding + 1e-10 * (np.abs(scores).max() + abs(solution.intercept))
+    size = np.abs(scores - solution.intercept).max()
+    tolerance = rounding + 1e-10 * size + 16 * EPS * abs(solution.intercept)
     if coef is own and solution._predictor.function.terms() is None and (unit := solution._predictor.penalty_weight):
         # Found in w, the function is this far from the one that its support vectors give.
         apart = solution.certificate.stationarity * np.sqrt(2 * solution.objective / unit)
         tolerance += apart * np.sqrt(solution.kernel.evaluator(rows, "exact").whole().diagonal(rows).max())
     figures = {"hidden units": np.count_nonzero(coef), "largest difference": difference, "tolerance": tolerance}
     claim = "Expansion: f is a weighted sum of kernel values, a two-layer network."
-    if max(difference, np.abs(scores).max() / 10) < tolerance:
+    if size and max(difference, size / 10) < tolerance:
         return Report(claim, True, figures, "Its terms cancel beyond float64's digits. Scale the features.", empty=True)
     return Report(claim, bool(difference <= tolerance), figures)

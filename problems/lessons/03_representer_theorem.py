@@ -40,8 +40,8 @@ assert report.holds
 # %% [markdown]
 # ## Exercise
 #
-# The theorem needs every constraint to be on values of f. One on w itself can break it. Find a `floor` for w ≥ floor
-# that is low enough for the theorem to hold again.
+# The theorem needs every constraint to be on values of f, and one at a new point adds that point to the span. A
+# constraint on w itself can break it. Find a `floor` for w ≥ floor that is low enough for the theorem to hold again.
 
 # %%
 floor = 0.0

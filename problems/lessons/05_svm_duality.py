@@ -18,7 +18,7 @@ for check in (ko.verify.weak_duality, ko.verify.strong_duality, ko.verify.sensit
     assert report.holds
 
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-ko.plot.convergence(model.solve(), ax=left)
+ko.plot.convergence(model.solve(solver="interior_point"), ax=left)
 ko.plot.hulls(*ko.datasets.overlapping(30, noise=0.4), ax=right)  # with a hard margin, α picks the nearest points
 plt.show()
 

@@ -2,7 +2,10 @@
 # # The loss decides the dual
 #
 # The hinge gives the SVM and cross-entropy gives kernel logistic regression. In the dual, αᵢ/C ranges over the slopes
-# of the loss and pays its conjugate. The hinge has a flat stretch, so most α are zero; the logistic loss has none.
+# of the loss and pays its conjugate. Both are taken in the residual r = margin − y·f. The hinge's margin of 1 gives
+# the dual its Σαᵢ, and the logistic loss has a margin of 0.
+#
+# The hinge has a flat stretch, so most α are zero; the logistic loss has none.
 
 # %%
 import matplotlib.pyplot as plt

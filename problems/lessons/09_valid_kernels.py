@@ -2,8 +2,8 @@
 # # Which functions are kernels
 #
 # A function is a kernel if all its Gram matrices are positive semidefinite. Sums, products, positive multiples,
-# polynomials, exponentials, weightings, maps and subsets of columns all keep that, so a kernel built by those rules
-# needs no test. Otherwise a sample can refute it, but never prove it.
+# polynomials with coefficients ≥ 0, exponentials, weightings, maps and subsets of columns all keep that, so a kernel
+# built by those rules needs no test. Otherwise a sample can refute it, but never prove it.
 
 # %%
 import matplotlib.pyplot as plt
@@ -27,7 +27,7 @@ plt.show()
 # ## Trap: the sigmoid is not a kernel
 #
 # Its dual is not concave, and no solver's "optimal" means anything for it. `clipped` drops the negative eigenvalues.
-# A difference of kernels fails in the same way.
+# A difference of kernels can fail in the same way.
 
 # %%
 print(refuted := ko.verify.kernel_validity(sigmoid, X))

@@ -21,8 +21,8 @@ plt.show()
 # %% [markdown]
 # ## Trap: a margin does not prevent overfitting
 #
-# As σ shrinks, any distinct points become separable, every row becomes a support vector, and nothing is learned
-# about the space between them.
+# As σ shrinks, any distinct points become separable, and under a large enough C are fitted. Every row becomes a
+# support vector, and nothing is learned about the space between them.
 
 # %%
 narrow = ko.svm(X, y, kernel=ko.kernels.Gaussian(sigma=0.01), C=10)
