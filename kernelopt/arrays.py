@@ -15,6 +15,7 @@ type Array = NDArray[Any]
 type Points = Any
 
 EPS = float(np.finfo(np.float64).eps)
+_JITTER = np.random.default_rng(0).random(256)
 BLOCK = 2**17  # entries that stay in the cache
 
 
@@ -43,9 +44,17 @@ def length(v: Array) -> float:
     return math.sqrt(v.dot(v))
 
 
+def sample_rows(count: int, most: int) -> Array | slice:
+    """At `most` so many, evenly spread. A plain stride would see only one phase of periodic rows."""
+    if (stride := 1 + count // most) == 1:
+        return slice(None)
+    strata = np.arange(count // stride)
+    return strata * stride + (_JITTER.take(strata, mode="wrap") * stride).astype(int)
+
+
 def typical(values: Array, most: int = 256) -> Any:
-    """The lower median of at `most` so many evenly spaced rows, which is one of each column's own values."""
-    sample = np.sort(values[:: 1 + len(values) // most], axis=0)
+    """The lower median of a sample of the rows, which is one of each column's own values."""
+    sample = np.sort(values[sample_rows(len(values), most)], axis=0)
     return sample[(len(sample) - 1) // 2]
 
 

@@ -95,7 +95,8 @@ def monotone(Z: Any, feature: int | str, step: float, increasing: bool = True) -
 
 def _monotone(Z: Any, feature: int | str, step: float, increasing: bool, context: Context) -> Bounds:
     points, column = dense(context.read(Z)), inputs.column_position(feature, context.columns)
-    if points.dtype == object or type(column) is not int or not -points.shape[1] <= column < points.shape[1]:
+    is_position = isinstance(column, int) and not isinstance(column, bool)
+    if points.dtype == object or not is_position or not -points.shape[1] <= column < points.shape[1]:
         raise InputError(f"feature={feature!r} is not a column of numbers. Give its position, or its name in a frame.")
     moved = points.copy()
     moved[:, column] += step

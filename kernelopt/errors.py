@@ -19,6 +19,10 @@ class Unavailable(InputError):
     """The request needs what this model or solution lacks: CVXPY expressions for its loss, or its training rows."""
 
 
+class NotStored(InputError, AttributeError):
+    """A loaded solution lacks this attribute, since a file leaves out the training rows."""
+
+
 class NoSolution(InputError):
     """The stated problem has no minimizer. `witness` is the checked evidence."""
 

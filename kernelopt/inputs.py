@@ -153,24 +153,24 @@ def matrix(name: str, values: Any, first_row: int = 0) -> Points:
 
 def column_names(X: Any) -> Columns:
     """A data frame's column labels; None for anything else."""
-    return plain_labels(tuple(X.columns)) if hasattr(X, "columns") else None
+    return tuple(X.columns) if hasattr(X, "columns") else None
 
 
 def plain_labels(columns: Columns) -> Columns:
-    return columns and tuple(map(plain_label, columns))
-
-
-def plain_label(label: Any) -> Any:
-    """As a number or text, which a file can hold and which equals itself, as NaN does not."""
-    return label if isinstance(label, (str, numbers.Real, np.bool_)) and label == label else str(label)
+    """As numbers or text, which a file can hold and which equal themselves, as NaN does not."""
+    return columns and tuple(
+        one if isinstance(one, (str, numbers.Real)) and one == one else str(one) for one in columns
+    )
 
 
 def column_position(label: Any, columns: Columns) -> Any:
     """Of a column given by its position or, in a data frame, by its name. Anything else is returned as it is."""
     label = label.item() if isinstance(label, np.bool_ | np.integer) else label
-    if isinstance(label, bool) or not columns or plain_label(label) not in columns:
+    if isinstance(label, bool) or not columns:
         return label
-    if (position := columns.index(plain_label(label))) != label and label in range(len(columns)):
+    if not (names := [name for name in (label, *(plain_labels((label,)) or ())) if name in columns]):
+        return label
+    if (position := columns.index(names[0])) != label and label in range(len(columns)):
         raise InputError(
             f"{label!r} is the name of one column and the position of another. Give the frame's columns names that are "
             "text, as with X.rename(columns=str), or pass X.to_numpy() and a position."
@@ -182,7 +182,8 @@ def column_order(given: Columns, trained: Columns) -> list[int] | None:
     """Where each training column stands among those `given`; None if nothing needs to move."""
     if trained is None or given is None or given == trained:
         return None
-    trained = tuple(map(plain_label, trained))  # a file may hold tuples
+    if set(given) != set(trained):  # an estimator keeps plain labels
+        given, trained = plain_labels(given) or (), plain_labels(trained) or ()
     position = {label: index for index, label in enumerate(given)}
     if len(position) < len(given) or len(given) != len(trained) or position.keys() != set(trained):
         missing = [label for label in trained if label not in position]
@@ -200,7 +201,7 @@ def feature_labels(values: Any) -> Columns:
 
 
 def require_feature_order(what: str, labels: Columns, columns: Columns) -> None:
-    if labels and columns and labels != columns and set(labels) == set(columns):
+    if labels and (columns := plain_labels(columns)) and labels != columns and set(labels) == set(columns):
         raise InputError(
             f"{what} have X's column labels in another order, and are matched by position. Reindex them by X.columns."
         )

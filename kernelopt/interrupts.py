@@ -10,8 +10,17 @@ from importlib import import_module
 from typing import Any
 
 _running: set[Future[None]] = set()
-if sys.platform != "win32":  # a child would inherit their work half done, and their locks taken
-    os.register_at_fork(before=lambda: wait(_running.copy()))
+_gate = threading.RLock()
+
+
+def _before_fork() -> None:
+    """A child would inherit their work half done, and their locks taken."""
+    _gate.acquire()
+    wait(_running.copy())
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_before_fork, after_in_parent=_gate.release, after_in_child=_gate.release)
 
 
 def sheltered[Result](function: Callable[[Any], Result], argument: Any) -> Result:
@@ -24,7 +33,8 @@ def sheltered[Result](function: Callable[[Any], Result], argument: Any) -> Resul
 
 
 def _delaying_forks[Result](function: Callable[[Any], Result], argument: Any) -> Result:
-    _running.add(ended := Future[None]())
+    with _gate:
+        _running.add(ended := Future[None]())
     try:
         return function(argument)
     finally:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -197,9 +197,9 @@ class Model(Tabular):
     def _path(self, grid: tuning.Grid, tol: float) -> Sequence[Solution]:
         return tuning.path(self._objective, grid, tol)
 
-    def _at(self, grid: tuning.Grid, position: int) -> Model:
-        terms = grid.terms(position, self._terms, self._size[1], self.sample_weight)
-        return Model._of(terms, statement.restated(self._objective, terms))
+    def _on_grid(self, objectives: list[Objective], grid: tuning.Grid) -> Callable[[int, int], Model]:
+        """From the numbers of a kernel and a value, the model with those."""
+        return partial(_at, objectives, grid)
 
     def cross_validate(
         self,
@@ -223,12 +223,11 @@ class Model(Tabular):
         """
         grid, objective = tuning.Grid.of(C, lam), self._objective
         objectives = [objective] if kernels is None else statement.with_kernels(objective, kernels)
-        models = [self] if kernels is None else [Model._of(statement.Terms.of(one), one) for one in objectives]
         scoring = scoring or tuning.default_scoring(objective.loss)
         scores, weights = tuning.fold_scores(objectives, grid, cv, scoring, groups, n_jobs, inputs.tolerance(tol))
         tried, scores = tuple(one.kernel for one in objectives), scores[:, 0] if kernels is None else scores
         return tuning.CrossValidation(
-            grid.parameter, grid.values, tried, scores, str(scoring), partial(_chosen, models, grid), weights
+            grid.parameter, grid.values, tried, scores, str(scoring), self._on_grid(objectives, grid), weights
         )
 
     def certify(self, *, alpha: Any, coef: Any = None, w: Any = None, tol: float = 1e-6) -> Solution:
@@ -293,8 +292,10 @@ class Model(Tabular):
         ]
 
 
-def _chosen(models: list[Model], grid: tuning.Grid, kernel: int, position: int) -> Model:
-    return models[kernel]._at(grid, position)
+def _at(objectives: list[Objective], grid: tuning.Grid, kernel: int, position: int) -> Model:
+    objective, weights = objectives[kernel], objectives[kernel].data.weights
+    terms = grid.terms(position, statement.Terms.of(objective), weights.sum(), weights)
+    return Model._of(terms, statement.restated(objective, terms))
 
 
 def _with(loss: Loss, X: Any, y: Any, options: dict[str, Any]) -> Model:

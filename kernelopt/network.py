@@ -1,7 +1,8 @@
 """RBF networks: the same `Model` on a finite feature map, whose rows may stay on disk or on a cluster."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -156,10 +157,13 @@ class NetworkModel(Model):
     def _path(self, grid: tuning.Grid, tol: float) -> list[Solution]:
         found, earlier = {}, None
         for position in grid.order:
-            found[position] = earlier = self._at(grid, position).solve(tol, warm_start=earlier, progress=False)
+            found[position] = earlier = self._at(grid, 0, position).solve(tol, warm_start=earlier, progress=False)
         return [found[position] for position in range(len(found))]
 
-    def _at(self, grid: tuning.Grid, position: int) -> Model:
+    def _on_grid(self, objectives: list[Objective], grid: tuning.Grid) -> Callable[[int, int], Model]:
+        return partial(self._at, grid)
+
+    def _at(self, grid: tuning.Grid, kernel: int, position: int) -> Model:
         terms = grid.terms(position, self._terms, self._survey.weight, self._survey.sample.weights)
         model = NetworkModel(self._source, self._survey, self._classes, terms)
         model._index = self._index
@@ -217,7 +221,7 @@ class NetworkModel(Model):
         """The offset, and how far from it outliers are to be drawn in."""
         survey, loss, intercept = self._survey, self._terms.loss, self._terms.intercept
         if outliers.has_linear_tails(loss):
-            some = self._source.total(_counted_targets, np.append, HEIGHT, 1 + self._source.count // 256)
+            some = self._source.total(partial(_some_targets, 256 / self._source.count), np.append, HEIGHT)
             offset = float(typical(some)) * intercept if len(some) else 0.0
             reach = outliers.least_reach(loss, some - offset, cost, usual_share=0.9) if len(some) else np.inf
             if reach < np.abs(survey.values - offset).max():
@@ -225,5 +229,6 @@ class NetworkModel(Model):
         return survey.target_sum / survey.weight * intercept, np.inf
 
 
-def _counted_targets(block: rows.Block) -> Array:
-    return np.asarray(block.y, np.float64)[np.asarray(block.weights) > 0]
+def _some_targets(share: float, block: rows.Block) -> Array:
+    drawn = np.random.default_rng(block.start).random(len(block.y)) < share
+    return np.asarray(block.y[drawn], np.float64)[np.asarray(block.weights)[drawn] > 0]

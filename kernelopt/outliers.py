@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, sample_rows
 from .losses import Loss, Piecewise
 from .objective import Objective
 
@@ -27,7 +27,7 @@ def least_reach(loss: Loss, targets: Array, cost: float, usual_share: float = 0.
     It is no less than one row of this `cost` can move a score, since nearer targets would be all but interpolated.
     """
     assert isinstance(loss, Piecewise)
-    sizes, slopes = np.sort(np.abs(targets[:: 1 + len(targets) // 256])), loss.upper - loss.lower
+    sizes, slopes = np.sort(np.abs(targets[sample_rows(len(targets), 256)])), loss.upper - loss.lower
     usual = sizes[int(usual_share * (len(sizes) - 1))]
     return float(max(_FAR * (usual + loss.epsilon + loss.q * slopes), cost * slopes))
 

@@ -20,6 +20,7 @@ def kmeans(sample: Sample, count: int, kernel: Kernel, seed: int) -> Points:
     if sample.X.dtype == object:
         raise InputError('k-means needs vectors, and these samples are not. Use placement="uniform" or "cholesky".')
     X, weights, stretches = sample.X, sample.weights, kernel.stretches(sample.X.shape[1])
+    stretches = 1.0 * (stretches != 0) if np.isnan(stretches).any() else stretches
     seen = X * (stretches / stretches.max()) if np.ptp(stretches) else X  # the rows in the kernel's own units
     if sparse.issparse(X):
         return (_sparse_kmeans(as_csr(seen), weights, count, seed) @ X).sorted_indices()

@@ -11,7 +11,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy import linalg, sparse
 
 from . import runs
-from .arrays import EPS, Array, squared_norms, take
+from .arrays import EPS, Array, sample_rows, squared_norms, take
 from .engines.descent import descent
 from .engines.interior_point import interior_point
 from .engines.iterative import IterativeSteps
@@ -159,7 +159,7 @@ class Planner:
         few, tall = size <= (SMALL if loss.differentiable else _ONE_BLOCK), loss.quadratic and size > 2 * width
         if few or tall or self.objective.risk.hard or X.nnz > _SPARSE * size * width or self._prefers_w():
             return []
-        squares = np.bincount(X.indices[:_SAMPLE], X.data[:_SAMPLE] ** 2, 1)
+        squares = np.bincount(X.indices[some := sample_rows(X.nnz, _SAMPLE)], X.data[some] ** 2, 1)
         return [self._by_coordinates(_PASSES)] * bool(squares.max() < squares.sum() / 2)
 
     def _by_coordinates(self, patience: float) -> Route:

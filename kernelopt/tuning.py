@@ -172,7 +172,7 @@ def folds_of(cv: Any, y: Array, weights: Array, classifies: bool, groups: Any, X
     """Without the rows of weight zero, or the folds that hold out no others."""
     from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-    splitter, groups = cv, None if groups is None else inputs.per_row("groups", np.asarray(groups), len(y))
+    splitter, groups = cv, np.ravel(groups) if isinstance(groups, np.ndarray) and groups.size == len(y) else groups
     if groups is not None and isinstance(cv, int | np.integer | None):  # scikit-learn's would part a group's rows
         splitter = (StratifiedGroupKFold if classifies else GroupKFold)(5 if cv is None else cv)
     try:

@@ -91,3 +91,20 @@ def test_a_path_may_start_at_home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     (solution := MODEL.solve()).save("~/model")
     assert (tmp_path / "model").exists() and ko.load("~/model").objective == solution.objective
+
+
+def test_a_splitter_of_ones_own_gets_the_groups_as_they_are():
+    class ByColumn(KFold):
+        def split(self, X, y, groups):
+            return [(np.flatnonzero(groups.early), np.flatnonzero(groups.late))]
+
+    early = np.arange(30) < 20
+    groups = pd.DataFrame({"early": early, "late": ~early})
+    assert_allclose(scores(cv=ByColumn(), groups=groups), scores(cv=[(early, ~early)]))
+
+
+@pytest.mark.parametrize("names", [[0, 1], ["a", "b"]])
+def test_a_network_estimator_takes_a_sparse_frame(names):
+    frame, make = pd.DataFrame(X.clip(0), columns=names), ko.estimators.RBFNetworkClassifier(centers=X[:5])
+    expected = make.fit(frame, Y).decision_function(frame)
+    assert_allclose(make.fit(frame.astype(pd.SparseDtype(float, 0)), Y).decision_function(frame), expected, atol=1e-6)

@@ -183,7 +183,7 @@ import multiprocessing, threading, time, kernelopt as ko
 from kernelopt.compiled import compiled
 from numba.extending import overload
 
-inside, main = threading.Event(), threading.main_thread()
+inside = threading.Event()
 
 def slow(a=0, b=0):
     if not inside.is_set():
@@ -197,16 +197,22 @@ def typed():
     return lambda: 1.0
 
 def compiling():
-    compiled(lambda: slow())()
+    for _ in range(3):
+        compiled(lambda: slow())()
 
 def in_kernel():
     ko.kernels.Custom(slow)([[0]])
+
+def in_child(work):
+    for _ in range(4):  # or a new thread would get the lost one's number, and so its locks
+        threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+    work()
 
 for work in compiling, in_kernel:
     inside.clear()
     threading.Thread(target=work).start()
     inside.wait()
-    (child := multiprocessing.get_context("fork").Process(target=work, daemon=True)).start()
+    (child := multiprocessing.get_context("fork").Process(target=in_child, args=[work], daemon=True)).start()
     child.join(20)
     print(child.exitcode)
 """

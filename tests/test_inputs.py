@@ -277,9 +277,12 @@ def test_labels_that_are_not_text_are_matched_and_saved(columns, tmp_path):
     frame, kernel = pd.DataFrame(X, columns=columns), kernels.Gaussian(sigma=3)
     expected = ko.svm(X[:, [0, 2]], Y, kernel=kernel).solve(1e-10).decision_function(X[:, [0, 2]])
     kernel = kernel.on([*frame.columns[[0, 2]]] if frame.columns.nlevels == 1 else [0, 2])
-    for fitted in ko.svm(frame, Y, kernel=kernel).solve(1e-10), ko.estimators.SVC(kernel=kernel).fit(frame, Y):
-        fitted.save(tmp_path / "model")
-        assert_allclose(ko.load(tmp_path / "model").decision_function(frame.iloc[:, ::-1]), expected, atol=1e-4)
+    estimator = ko.estimators.SVC(kernel=kernel).fit(frame, Y)
+    for fitted in ko.svm(frame, Y, kernel=kernel).solve(1e-10), estimator, estimator.solutions_[0]:
+        if frame.columns.dtype.kind != "M":  # a file holds no dates
+            fitted.save(tmp_path / "model")
+            fitted = ko.load(tmp_path / "model")
+        assert_allclose(fitted.decision_function(frame.iloc[:, ::-1]), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("columns", ODD_LABELS)

@@ -195,10 +195,12 @@ def test_a_precomputed_solution_has_a_coefficient_for_each_column(tmp_path):
     pair = ko.estimators.SVC(kernel="precomputed").fit(K, np.arange(60) % 3).solutions_[1]
     for one in solution, (loaded := ko.load(tmp_path / "model")), pair:
         np.testing.assert_allclose(K @ one.coef + one.intercept, one.decision_function(K), atol=1e-9)
+        assert ko.verify.expansion(one, K, coef=one.coef).holds
     np.testing.assert_array_equal(solution.network().centers[0], K[solution.support[0]])
     for name in "points", "constraints":
         with pytest.raises(ko.InputError, match="without its training rows"):
             getattr(loaded, name)
+        assert not hasattr(loaded, name)
 
 
 def test_constraints_and_forms_pickle():

@@ -93,7 +93,7 @@ class Estimator(BaseEstimator):
         options = {"y_numeric": isinstance(self, RegressorMixin), "multi_output": self._several_targets}
         clean = _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
         clean = clean and not options["y_numeric"]
-        columns = inputs.column_names(X)
+        columns = inputs.plain_labels(inputs.column_names(X))
         X, input_options = self._samples(X, 2)
         X, y = validate_data(self, X, y, skip_check_array=clean, **input_options, **options)
         self._axes, self._columns = X.ndim, None if hasattr(self, "feature_names_in_") else columns

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_random_state
 
 from .. import inputs, losses
@@ -29,6 +30,13 @@ class _Named:
         return self.values
 
 
+def _named(X: Points, columns: inputs.Columns) -> Any:
+    if not sparse.issparse(X):
+        return _Named(X, columns)
+    (X := inputs.detached(X)).columns = columns
+    return X
+
+
 def _on_layer(first: NetworkModel, problems: Sequence[Subproblem], costs: Array, weights: Array) -> list[Model]:
     """A model for each problem, with the hidden layer of the `first`."""
     if len(problems) == 1 and np.array_equal(costs, weights) and problems[0].classes is None:
@@ -49,7 +57,7 @@ class _Network(Estimator):
         # The hidden layer depends on the rows and their weights, not on the class weights.
         kernel = settings.make_kernel(own, X, weights)
         if columns := self._trained_columns:
-            X = _Named(X, columns)
+            X = _named(X, columns)
         network = rbf_network(
             X,
             y,

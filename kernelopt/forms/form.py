@@ -68,8 +68,10 @@ class Form(ABC):
         self._unknowns |= program.side_unknowns
         self._extra: dict[str, cp.Constraint] = {}
 
+    __copy__ = inputs.detached
+
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy has variables of its own, without values."""
+        """A deep copy has variables of its own, without values."""
         if self._extra:
             raise TypeError("Added CVXPY constraints cannot be copied. Copy the plain form, and add them to that.")
         return type(self), (self._objective,)

@@ -225,6 +225,9 @@ class Pair(Kernel):
 
 
 class Sum(Pair):
+    def stretches(self, width: int) -> Array:
+        return np.where(super().stretches(width) == 0, 0, np.nan)  # one term may matter far more than the other
+
     def _joined(self, one: Evaluator, two: Evaluator) -> Evaluator:
         joined = super()._joined(one, two)
         return replace(joined, tile=Summed(joined.tile, (one, two)))

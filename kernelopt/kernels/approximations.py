@@ -138,8 +138,8 @@ class Empirical(FeatureKernel):
         return self.kernel.domain
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
-        own = inputs.plain_labels(self.columns)
-        if X.shape[1:] != self.anchors.shape[1:] or (columns and own and columns != own):
+        renamed = columns and self.columns and columns not in (self.columns, inputs.plain_labels(self.columns))
+        if X.shape[1:] != self.anchors.shape[1:] or renamed:
             raise InputError(
                 f"X has columns {columns or X.shape[1:]}, but this kernel was built on "
                 f"{self.columns or self.anchors.shape[1:]}. Give the same columns in the same order."

@@ -179,8 +179,8 @@ class Kernel:
         return [X]
 
     def stretches(self, width: int) -> Array:
-        """How much a unit step in each feature counts for, as far as is known. k-means places centers by that."""
-        return np.ones(width)
+        """How much a unit step in each feature counts for, or NaN if that is not known. k-means measures by these."""
+        return np.full(width, np.nan)
 
     def recentered(self, X: Array) -> Kernel:
         """Itself, or else one whose φ differs by a constant vector and loses fewer digits on these few rows."""

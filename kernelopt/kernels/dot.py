@@ -96,8 +96,9 @@ class Linear(DotProduct):
         return FeatureMap(X.shape[1], unchanged, list, LINEAR, rounds=False)
 
     def recentered(self, X: Array) -> Kernel:
-        far = X[0] @ X[0] > _FAR * typical(squared_norms(X - X[0]))
-        return After(self, lambda P: dense(P) - X[0]) if far else self
+        center = typical(X)
+        far = center @ center > _FAR * typical(squared_norms(X - center))
+        return After(self, lambda P: dense(P) - center) if far else self
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,7 @@ class Mapped(NeedsFeatures):
         return self.base.view(self.map(X))
 
     def stretches(self, width: int) -> Array:
-        return np.ones(width)
+        return np.full(width, np.nan)
 
     def recentered(self, X: Array) -> Kernel:
         return self._around(recentered_on(self.base, self.map(X)))
@@ -210,7 +210,7 @@ class On(Mapped):
         is_mask = getattr(self.columns, "dtype", None) == np.dtype(bool)
         vars(self)["_labels"] = inputs.feature_labels(self.columns) if is_mask else None
         if not isinstance(self.columns, slice):
-            vars(self).update(columns=[*map(inputs.plain_label, np.array(self.columns, dtype=object, ndmin=1))])
+            vars(self).update(columns=np.array(self.columns, dtype=object, ndmin=1).tolist())
 
     def resolved(self, X: Points, weights: Array, columns: inputs.Columns) -> Kernel:
         inputs.require_feature_order("The entries of the mask in on()", self._labels, columns)

@@ -61,7 +61,7 @@ class Radial(Kernel):
         return super().resolved(X, weights, columns)
 
     def stretches(self, width: int) -> Array:
-        return np.ones(width) * self.rates() ** (1 if self.metric == "cityblock" else 0.5)
+        return (np.ones(width) * self.rates()) ** (1 if self.metric == "cityblock" else 0.5)
 
     _labels: ClassVar[inputs.Columns] = None  # of per-feature scales that came as a series
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from .. import storage
 from ..arrays import Array, Points, frozen
 from ..certificate import Certificate
-from ..errors import InputError, NotCertified
+from ..errors import InputError, NotCertified, NotStored
 from ..kernels import Kernel, domains
 from ..kernels.centers import Centers
 from ..notation import Tabular
@@ -153,7 +153,7 @@ class Solution(Tabular):
         return self._without_rows(name)
 
     def _without_rows(self, name: str) -> Any:
-        raise InputError(
+        raise NotStored(
             f"This solution was stored without its training rows, so it has no {name}. Solve the model again."
         )
 

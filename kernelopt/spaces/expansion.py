@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..arrays import EPS, Array, Points, distinct_rows, take, where_true
+from ..arrays import EPS, Array, Points, distinct_rows, sample_rows, squared_norms, take, typical, where_true
 from ..kernels.base import finite, recentered_on
 from ..kernels.rank import spans_features
 from ..kernels.tiles import Evaluator, Lowered, Precision
@@ -23,7 +23,7 @@ _CLEAR = 100  # by how much an eigenvalue exceeds the rounding, if the next one 
 
 
 def working_evaluator(objective: Objective, precision: Precision, recenters: bool = True) -> tuple[Evaluator, bool]:
-    """The evaluator to work with and whether it measures φ from the first row."""
+    """The evaluator to work with and whether it measures φ from the anchor row."""
     kernel = objective.kernel
     moved = recentered_on(kernel, objective.X) if recenters and objective.intercept else kernel
     evaluator = moved.evaluator(objective.X, precision)
@@ -31,8 +31,17 @@ def working_evaluator(objective: Objective, precision: Precision, recenters: boo
     spare_digits = isinstance(evaluator.tile, Lowered) and alone and objective.risk.cost.max() <= _MODEST
     if moved is not kernel or (evaluator.constant and objective.intercept and not spare_digits):
         # An intercept frees the origin of φ.
-        return evaluator.anchored(objective.X[:1]), True
+        return evaluator.anchored(objective.X[(row := _anchor_row(objective.X)) : row + 1]), True
     return evaluator.whole(), False
+
+
+def _anchor_row(X: Points) -> int:
+    """The first, unless it lies far from the others, as a placeholder may."""
+    if not (isinstance(X, np.ndarray) and X.dtype == np.float64):
+        return 0
+    rows = np.append(0, np.arange(len(X))[sample_rows(len(X), 32)])
+    distances = squared_norms(X[rows] - typical(X[rows]))
+    return int(rows[np.argmax(distances <= 100 * typical(distances))])
 
 
 def _scorer(objective: Objective, precision: Precision, recenters: bool) -> tuple[Scorer, bool]:
@@ -140,10 +149,11 @@ class KernelSpace(Space):
         return super().reachable_part(coef)
 
     def function(self, v: Array) -> Function:
-        used = v != 0
-        used[0] |= self._anchored or not used.any()
-        rows = where_true(used)
-        points = self.objective.X if len(rows) == len(v) else take(self.objective.X, rows)
+        X, rows = self.objective.X, where_true(v != 0)
+        first = _anchor_row(X) if self._anchored else 0
+        if self._anchored or not len(rows):
+            rows = np.append(first, rows[rows != first])
+        points = X if len(rows) == len(v) and not first else take(X, rows)
         return Expansion(self.objective.kernel, points, v[rows], rows, self.precision, self._anchored)
 
 

@@ -123,7 +123,8 @@ class Candidate:
 
     def _hessian(self, X: Points, h: Array, rate: float, by_row: bool, seed: int) -> Any:
         chances = np.where(h > 0, np.minimum(rate * h, 1), 0)
-        drawn = np.flatnonzero(np.diff(np.floor(np.cumsum(np.append(np.random.default_rng(seed).random(), chances)))))
+        order = (random := np.random.default_rng(seed)).permutation(len(h))  # or periodic rows would show one phase
+        drawn = np.sort(order[np.diff(np.floor(np.cumsum(np.append(random.random(), chances[order])))) > 0])
         evaluator, right, P, *_ = self.kernel.hidden_layer()
         total: Any = 0.0
         for part in spans(len(drawn), 2**20 // len(P)):

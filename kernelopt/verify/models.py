@@ -10,6 +10,7 @@ from ..arrays import EPS
 from ..errors import InputError, NoSolution, NotCertified
 from ..kernels import Kernel
 from ..kernels.centers import Centers
+from ..kernels.domains import PrecomputedRows
 from ..losses import Hinge
 from ..model import Model
 from ..solution import Solution
@@ -128,6 +129,8 @@ def expansion(subject: Model | Solution, X: Any = None, coef: Any = None) -> Rep
     """Predictions are Σ coefⱼ·k(pointsⱼ, x) + b, on the rows of X or else on those points. You may propose `coef`."""
     solution = solved(subject, 1e-6)
     points, own = solution._terms()
+    if isinstance(points, PrecomputedRows):  # its coefficients are by column
+        points, own = PrecomputedRows(points.values, np.arange(points.shape[1])), solution.coef
     rows = points[:1000] if X is None else solution._predictor.read(X)
     K, coef = solution.kernel(rows, points), own if coef is None else inputs.vector("coef", coef, len(own))
     difference = np.abs(K @ coef + solution.intercept - (scores := solution.decision_function(rows))).max()
