@@ -58,6 +58,13 @@ def typical(values: Array, most: int = 256) -> Any:
     return sample[(len(sample) - 1) // 2]
 
 
+def quantile(values: Array, weights: Array, share: float) -> float:
+    """The least value with this share of the weight at or below it, in a sample that is off by under 1% of it."""
+    values, weights = values[rows := sample_rows(len(values), 2**14)], weights[rows]
+    below = weights[order := values.argsort()].cumsum()
+    return float(values[order[below.searchsorted(share * below[-1])]])
+
+
 def real(values: Any) -> Array:
     """Lists and integers as float64. Other floats keep their type."""
     return array if (array := np.asarray(values)).dtype.kind == "f" else array.astype(np.float64)

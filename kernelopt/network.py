@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import inputs, kernels, losses, memory, outliers, parallel, placement, rows, statement, tuning
-from .arrays import Array, Points, frozen, is_dask, typical
+from .arrays import Array, Points, frozen, is_dask, quantile
 from .errors import InputError, NotCertified, TooLarge
 from .kernels import Kernel, domains
 from .kernels.centers import Centers, CentersOnFeatures
@@ -24,6 +24,7 @@ from .streaming import solve as streaming
 from .streaming.passes import HEIGHT, Candidate, first_width
 
 SAMPLE = 20_000  # distinct rows, or 20 per center if that is more, from which the centers and a default width come
+_TARGETS = 10_000  # about so many show what a usual one is
 _CHEAP = 1e9  # rows × centers × their rank, up to which holding φ(X) is faster than streaming
 _NARROW = 450  # centers, up to which it is on any number of rows, if one factor solves the problem
 
@@ -220,15 +221,17 @@ class NetworkModel(Model):
     def _usual_targets(self, cost: float) -> tuple[float, float]:
         """The offset, and how far from it outliers are to be drawn in."""
         survey, loss, intercept = self._survey, self._terms.loss, self._terms.intercept
-        if outliers.has_linear_tails(loss):
-            some = self._source.total(partial(_some_targets, 256 / self._source.count), np.append, HEIGHT)
-            offset = float(typical(some)) * intercept if len(some) else 0.0
-            reach = outliers.least_reach(loss, some - offset, cost, usual_share=0.9) if len(some) else np.inf
+        if (share := loss._quantile) is not None:
+            some = self._source.total(partial(_some_targets, _TARGETS / self._source.count), np.append, HEIGHT)
+            y, weights = some.reshape(-1, 2).T
+            offset = quantile(y, weights, share) * intercept if len(y) else 0.0
+            reach = outliers.least_reach(loss, y - offset, weights, cost, usual_share=0.9) if len(y) else np.inf
             if reach < np.abs(survey.values - offset).max():
                 return offset, reach
         return survey.target_sum / survey.weight * intercept, np.inf
 
 
 def _some_targets(share: float, block: rows.Block) -> Array:
-    drawn = np.random.default_rng(block.start).random(len(block.y)) < share
-    return np.asarray(block.y[drawn], np.float64)[np.asarray(block.weights)[drawn] > 0]
+    """Each beside its weight."""
+    drawn = (np.random.default_rng(block.start).random(len(block.y)) < share) & (block.weights > 0)
+    return np.column_stack([block.y[drawn], block.weights[drawn]]).astype(np.float64)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import inputs
-from .arrays import Array, Points, frozen, stack, typical
+from .arrays import Array, Points, frozen, quantile, stack, typical
 from .borrowing import MayBorrow
 from .errors import InputError
 from .kernels import Kernel
@@ -197,7 +197,9 @@ class Objective:
         """What is taken from regression targets and added to b, so that a large mean costs no digits."""
         if self.loss.classifies or not self.intercept:
             return 0.0
-        return float(typical(self._counted(self.data.y if self.baseline is None else self.data.y - self.baseline)))
+        y = self._counted(self.data.y if self.baseline is None else self.data.y - self.baseline)
+        share = self.loss._quantile  # outliers are measured from there
+        return float(typical(y)) if share is None else quantile(y, self._counted(self.data.weights), share)
 
     @cached_property
     def risk(self) -> Risk:

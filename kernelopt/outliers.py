@@ -8,36 +8,34 @@ from dataclasses import replace
 
 import numpy as np
 
-from .arrays import Array, sample_rows
+from .arrays import Array, quantile
 from .losses import Loss, Piecewise
 from .objective import Objective
 
 _FAR = 100  # times a usual target's size, before which none is an outlier
+_NEAREST, _BULK = 0.25, 1e3  # the bulk is within so many times the distance of that share of the targets
 _BEYOND = 4  # and times the function's largest score
 SWAMPED = 3  # by how much drawing them in must shrink the targets' sum to be worth it
 
 
-def has_linear_tails(loss: Loss) -> bool:
-    return isinstance(loss, Piecewise) and not loss.classifies and loss.upper - loss.lower < np.inf
-
-
-def least_reach(loss: Loss, targets: Array, cost: float, usual_share: float = 0.5) -> float:
-    """For a loss with linear tails. The targets are measured from a usual one, and this share are no outliers.
+def least_reach(loss: Loss, targets: Array, weights: Array, cost: float, usual_share: float = 0.5) -> float:
+    """For a loss with linear tails. The targets are measured from a usual one, and this share of the bulk are usual.
 
     It is no less than one row of this `cost` can move a score, since nearer targets would be all but interpolated.
     """
     assert isinstance(loss, Piecewise)
-    sizes, slopes = np.sort(np.abs(targets[sample_rows(len(targets), 256)])), loss.upper - loss.lower
-    usual = sizes[int(usual_share * (len(sizes) - 1))]
+    sizes, slopes = np.abs(targets), loss.upper - loss.lower
+    nearest = quantile(sizes, weights * (sizes > 0), _NEAREST)
+    usual = quantile(sizes, weights * (sizes <= _BULK * nearest), usual_share)
     return float(max(_FAR * (usual + loss.epsilon + loss.q * slopes), cost * slopes))
 
 
 def reach_for(objective: Objective, scores: Array | None = None) -> float:
     """The least, or that which also leaves the targets well clear of these scores."""
     risk = objective.risk
-    if not has_linear_tails(risk.loss):
+    if risk.loss._quantile is None:
         return np.inf
-    least = least_reach(risk.loss, risk.target, risk.cost.mean())
+    least = least_reach(risk.loss, risk.target, objective.data.weights[objective.rows], risk.cost.mean())
     return least if scores is None else max(least, _BEYOND * float(np.abs(scores).max()))
 
 

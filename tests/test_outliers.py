@@ -113,3 +113,27 @@ def test_constant_targets(loss):
     model = ko.Model(X[:20], np.full(20, 3.0), loss=loss, C=0.1)
     for solution in (model.solve(), model.dual().solve(), *model.path(C=[0.01, 1])):
         assert solution.predict(NEW) == pytest.approx(3)
+
+
+MANY = {
+    "nearly half": (losses.EpsilonInsensitive(), 0.48, [1], 1),
+    "most, but light": (losses.EpsilonInsensitive(), 0.6, [1], 0.1),
+    "most, on the cheap side": (losses.Pinball(0.9), 0.6, [-1], 1),
+    "most, on both sides": (losses.EpsilonInsensitive(), 0.6, [-1, 1], 1),
+    "a sixth": (losses.Huber(), 0.16, [1], 1),
+}
+
+
+@pytest.mark.parametrize("solver", [None, "streaming"])
+@pytest.mark.parametrize(("loss", "share", "signs", "weight"), MANY.values(), ids=MANY)
+def test_many_placeholder_targets(loss, share, signs, weight, solver):
+    random = np.random.default_rng(1)
+    rows, missing = random.normal(size=(1500, 2)), random.permutation(1500) < share * 1500
+    y, sides = np.sin(rows[:, 0]) + 0.1 * random.normal(size=1500), random.choice(signs, 1500)
+
+    def fit(placeholder, **options):
+        settings = {"centers": 15, "loss": loss, "C": 0.1, "sample_weight": np.where(missing, weight, 1)}
+        return ko.rbf_network(rows, np.where(missing, sides * placeholder, y), **settings).solve(**options)
+
+    expected = fit(100, tol=1e-11).predict(rows)
+    assert np.abs(fit(1e9, solver=solver).predict(rows) - expected).max() < 0.02

@@ -49,6 +49,11 @@ class Loss(ABC):
         """Whether ℓ is known to be one parabola."""
         return False
 
+    @property
+    def _quantile(self) -> float | None:
+        """For a regression loss with linear tails, the share of widely spread targets below their best constant."""
+        return None
+
     def clipped(self, a: Array) -> Array:
         """The nearest slopes that ℓ can have."""
         return a if -self.lower == self.upper == float("inf") else a.clip(self.lower, self.upper)

@@ -65,6 +65,11 @@ class Piecewise(Loss):
         return -self.epsilon if self.lower < 0 else -np.inf, self.epsilon if self.upper > 0 else np.inf
 
     @property
+    def _quantile(self) -> float | None:
+        slopes = self.upper - self.lower
+        return None if self.classifies or slopes == np.inf else self.upper / slopes
+
+    @property
     def differentiable(self) -> bool:
         return self.q > 0
 
