@@ -34,7 +34,15 @@ def test_periodic_outliers_in_a_stream():
 def test_a_periodic_column_takes_no_more_passes():
     hours = np.column_stack([np.arange(11_160) % 24 / 4, np.random.default_rng(0).normal(size=11_160)])
     network = ko.rbf_network(hours, np.sin(hours[:, 0]) + hours[:, 1], centers=30, loss=losses.Squared(), C=10)
-    assert len(network.solve(solver="streaming").trace) < 30  # seen in one phase, it takes over a hundred
+    assert len(network.solve(solver="streaming").trace) < 20  # seen in one phase, it takes over a hundred
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sample_that_misjudges_the_curvature_is_enlarged(seed):
+    rows = np.random.default_rng(seed).normal(size=(11_160, 2))
+    rows[:, 0] = np.arange(len(rows)) % 10 * 0.6
+    network = ko.rbf_network(rows, np.sin(2 * rows[:, 0]), centers=30, loss=losses.Squared(), C=10)
+    assert len(network.solve(solver="streaming").trace) < 20
 
 
 @pytest.mark.parametrize("make", [ko.kernel_ridge, ko.svm])

@@ -101,7 +101,8 @@ class _Search:
         level = self.value <= value * (1 + 1e-11) and abs(self.gradient @ direction) < decrement / 2
         if self.cautious or not (level or self.value <= value - decrement / 10):
             length = self._length(start, direction, -decrement)
-            self.sample *= 2 if self.cautious and length < _SHORT else 1  # it has missed rows of high leverage
+            # The sample has missed rows of high leverage, unless a rounded kink explains so short a step.
+            self.sample *= 2 if self.cautious and length < (_SHORT if start.width else 0.5) else 1
             self._move(start.at(start.theta + length * direction), new_hessian=not last)
             self.cautious = length < 0.5
         elif reuse:
