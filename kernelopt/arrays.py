@@ -59,7 +59,7 @@ def typical(values: Array, most: int = 256) -> Any:
 
 
 def quantile(values: Array, weights: Array, share: float) -> float:
-    """The least value with this share of the weight at or below it, in a sample that is off by under 1% of it."""
+    """The least value with this share of the weight at or below it, in a sample of 16,000 if there are more."""
     values, weights = values[rows := sample_rows(len(values), 2**14)], weights[rows]
     below = weights[order := values.argsort()].cumsum()
     return float(values[order[below.searchsorted(share * below[-1])]])

@@ -80,6 +80,11 @@ def test_a_loss_takes_lists_and_small_integers(loss):
     assert_allclose(loss.conjugate([0]), 0)
 
 
+def test_a_gaussians_width_can_be_set_back_to_the_default():
+    estimator = ko.estimators.SVC(kernel=GAUSSIAN).set_params(kernel__gamma="scale")
+    assert_allclose(estimator.fit(X, Y).decision_function(X), MODEL.solve().decision_function(X), atol=1e-2)
+
+
 def test_a_mask_chooses_rows_for_the_intercept():
     solution = MODEL.solve()
     report = verify.intercept_recovery(solution, solution.table()["role"] == "free")

@@ -215,3 +215,10 @@ def test_constraints_and_forms_pickle():
         assert pickle.loads(pickle.dumps(form)).solve().objective == pytest.approx(expected, 2e-6)
     with pytest.raises(TypeError, match="add them"):
         pickle.dumps(form.subject_to(form.variables["alpha"] <= 0.5))
+
+
+def test_a_pickle_outlives_a_change_in_how_targets_are_centered(monkeypatch):
+    model = ko.svr(*ko.datasets.wave())
+    pickled, expected = pickle.dumps(model.path(C=[1])[0]), model.path(C=[1])[0].table()["residual"]
+    monkeypatch.setattr("kernelopt.objective.quantile", lambda *_: 5.0)
+    np.testing.assert_allclose(pickle.loads(pickled).table()["residual"], expected, atol=1e-12)

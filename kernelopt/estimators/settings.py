@@ -64,6 +64,6 @@ def changed(owner: Any, prefix: str, name: str, value: Any) -> Any:
     synonyms = {"sigma": None, "gamma": None} if isinstance(owner, kernels.Gaussian) else {}
     part = changed(getattr(owner, first), f"{prefix}__{first}", rest, value) if rest else value
     new = replace(owner, **synonyms | {first: part})
-    if isinstance(owner, kernels.Radial) and np.ndim(new.rates()) and not np.ndim(part):
-        vars(new)["_labels"] = owner._labels  # of its unchanged scales, if they came as a series
+    if getattr(owner, "_labels", None) and first not in synonyms and not np.ndim(getattr(owner, first)):
+        vars(new)["_labels"] = owner._labels  # of a series in another field
     return new

@@ -44,6 +44,11 @@ class Fitted(Solution):
         self._objective = replace(objective, stored=None, grams=None) if shares else objective
         self._answer, self._resume = answer, resume
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Its scores are measured from the offset that it was solved with, whichever a later release would choose."""
+        vars(self).update(state)
+        vars(self._objective)["offset"] = self._predictor.offset
+
     def _borrowing(self, source: Points, rows: Array) -> Fitted:
         """The same without copies of its training rows, which are these `rows` of `source`."""
         objective, function, twin = self._objective, self._answer.function, copy(self)
