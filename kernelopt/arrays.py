@@ -58,11 +58,16 @@ def typical(values: Array, most: int = 256) -> Any:
     return sample[(len(sample) - 1) // 2]
 
 
-def quantile(values: Array, weights: Array, share: float) -> float:
-    """The least value with this share of the weight at or below it, in a sample of 16,000 if there are more."""
+def ranked(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Both in the order of the values, and only a sample of 16,000 if there are more."""
     values, weights = values[rows := sample_rows(len(values), 2**14)], weights[rows]
-    below = weights[order := values.argsort()].cumsum()
-    return float(values[order[below.searchsorted(share * below[-1])]])
+    return values[order := values.argsort()], weights[order]
+
+
+def quantile(ascending: Array, weights: Array, share: float) -> float:
+    """The least of these `ranked` values with this share of the weight at or below it."""
+    below = weights.cumsum()
+    return float(ascending[below.searchsorted(share * below[-1])])
 
 
 def real(values: Any) -> Array:

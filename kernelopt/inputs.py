@@ -157,20 +157,21 @@ def column_names(X: Any) -> Columns:
 
 
 def plain_labels(columns: Columns) -> Columns:
-    """As numbers or text, which a file can hold and which equal themselves, as NaN does not."""
-    return columns and tuple(
-        one if isinstance(one, (str, numbers.Real)) and one == one else str(one) for one in columns
-    )
+    return columns and tuple(map(_plain, columns))
+
+
+def _plain(label: Any) -> Any:
+    """As a number or text, which a file can hold and which equals itself, as NaN does not."""
+    return label if isinstance(label, (str, numbers.Real)) and label == label else str(label)
 
 
 def column_position(label: Any, columns: Columns) -> Any:
     """Of a column given by its position or, in a data frame, by its name. Anything else is returned as it is."""
     label = label.item() if isinstance(label, np.bool_ | np.integer) else label
-    if isinstance(label, bool) or not columns:
+    name = label if columns and label in columns else _plain(label)
+    if isinstance(label, bool) or not columns or name not in columns:
         return label
-    if not (names := [name for name in (label, *(plain_labels((label,)) or ())) if name in columns]):
-        return label
-    if (position := columns.index(names[0])) != label and label in range(len(columns)):
+    if (position := columns.index(name)) != label and label in range(len(columns)):
         raise InputError(
             f"{label!r} is the name of one column and the position of another. Give the frame's columns names that are "
             "text, as with X.rename(columns=str), or pass X.to_numpy() and a position."
@@ -183,7 +184,7 @@ def column_order(given: Columns, trained: Columns) -> list[int] | None:
     if trained is None or given is None or given == trained:
         return None
     if set(given) != set(trained):  # an estimator keeps plain labels
-        given, trained = plain_labels(given) or (), plain_labels(trained) or ()
+        given, trained = tuple(map(_plain, given)), tuple(map(_plain, trained))
     position = {label: index for index, label in enumerate(given)}
     if len(position) < len(given) or len(given) != len(trained) or position.keys() != set(trained):
         missing = [label for label in trained if label not in position]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import inputs, kernels, losses, memory, outliers, parallel, placement, rows, statement, tuning
-from .arrays import Array, Points, frozen, is_dask, quantile
+from .arrays import Array, Points, frozen, is_dask, quantile, ranked
 from .errors import InputError, NotCertified, TooLarge
 from .kernels import Kernel, domains
 from .kernels.centers import Centers, CentersOnFeatures
@@ -224,7 +224,7 @@ class NetworkModel(Model):
         if (share := loss._quantile) is not None:
             some = self._source.total(partial(_some_targets, _TARGETS / self._source.count), np.append, HEIGHT)
             y, weights = some.reshape(-1, 2).T
-            offset = quantile(y, weights, share) * intercept if len(y) else 0.0
+            offset = quantile(*ranked(y, weights), share) * intercept if len(y) else 0.0
             reach = outliers.least_reach(loss, y - offset, weights, cost, usual_share=0.9) if len(y) else np.inf
             if reach < np.abs(survey.values - offset).max():
                 return offset, reach

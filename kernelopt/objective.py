@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import inputs
-from .arrays import Array, Points, frozen, quantile, stack, typical
+from .arrays import Array, Points, frozen, quantile, ranked, stack, typical
 from .borrowing import MayBorrow
 from .errors import InputError
 from .kernels import Kernel
@@ -199,7 +199,7 @@ class Objective:
             return 0.0
         y = self._counted(self.data.y if self.baseline is None else self.data.y - self.baseline)
         share = self.loss._quantile  # outliers are measured from there
-        return float(typical(y)) if share is None else quantile(y, self._counted(self.data.weights), share)
+        return float(typical(y)) if share is None else quantile(*ranked(y, self._counted(self.data.weights)), share)
 
     @cached_property
     def risk(self) -> Risk:

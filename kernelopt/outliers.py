@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .arrays import Array, quantile
+from .arrays import Array, quantile, ranked
 from .losses import Loss, Piecewise
 from .objective import Objective
 
 _FAR = 100  # times a usual target's size, before which none is an outlier
-_NEAREST, _BULK = 0.25, 1e3  # the bulk is within so many times the distance of that share of the targets
 _BEYOND = 4  # and times the function's largest score
+_NEAREST, _BULK = 0.25, 1e3  # the bulk is within so many times the distance of that share of the targets
 SWAMPED = 3  # by how much drawing them in must shrink the targets' sum to be worth it
 
 
@@ -24,7 +24,7 @@ def least_reach(loss: Loss, targets: Array, weights: Array, cost: float, usual_s
     It is no less than one row of this `cost` can move a score, since nearer targets would be all but interpolated.
     """
     assert isinstance(loss, Piecewise)
-    sizes, slopes = np.abs(targets), loss.upper - loss.lower
+    (sizes, weights), slopes = ranked(np.abs(targets), weights), loss.upper - loss.lower
     nearest = quantile(sizes, weights * (sizes > 0), _NEAREST)
     usual = quantile(sizes, weights * (sizes <= _BULK * nearest), usual_share)
     return float(max(_FAR * (usual + loss.epsilon + loss.q * slopes), cost * slopes))

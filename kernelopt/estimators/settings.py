@@ -25,9 +25,8 @@ def make_kernel(settings: Mapping[str, Any], X: Points, weights: Array) -> Kerne
     if callable(kernel):  # KernelRidge calls it on each pair of rows, unless it is one of scikit-learn's
         from sklearn import gaussian_process
 
-        extra = settings.get("kernel_params")
-        on_blocks = "kernel_params" not in settings or isinstance(kernel, gaussian_process.kernels.Kernel)
-        own = clone(kernel) if isinstance(kernel, gaussian_process.kernels.Kernel) else kernel
+        extra, theirs = settings.get("kernel_params"), isinstance(kernel, gaussian_process.kernels.Kernel)
+        own, on_blocks = clone(kernel) if theirs else kernel, theirs or "kernel_params" not in settings
         return kernels.Custom(partial(own, **extra) if extra else own, vectorized=on_blocks)
     name = inputs.choice("kernel", kernel, _NAMES)
     if name in ("linear", "cosine", "precomputed"):
